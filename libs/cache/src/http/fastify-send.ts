@@ -1,5 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { addHeaders, type Response } from './response.js';
+import { write } from './wire.js';
 
 interface RouteContext {
   readonly onSend?: unknown;
@@ -11,13 +12,25 @@ const contextOf = privateField<RouteContext>('fastify.context');
 const headersOf = privateField<object>('fastify.reply.headers');
 
 /** Sends through Fastify if the app has any part in the reply, and else straight to Node. */
-export function send(reply: FastifyReply, { status, headers, body }: Response): void {
-  if (isUntouched(reply)) {
-    reply.raw.writeHead(status, headers).end(body);
-  } else {
-    addHeaders(reply, headers);
-    void reply.status(status).send(body);
-  }
+export function send(reply: FastifyReply, response: Response): void {
+  if (isUntouched(reply)) return write(reply.raw, response);
+  addHeaders(reply, response.headers);
+  void reply.status(response.status).send(response.body);
+}
+
+/**
+ * For a reply that Nest will send, as it does whatever an interceptor returns: when it sends the
+ * response's body, that goes straight to Node. False, with nothing done, if the app has any part.
+ */
+export function divert(reply: FastifyReply, response: Response): boolean {
+  if (reply.statusCode !== 200 || !isUntouched(reply)) return false;
+  const { send: ordinary } = reply as { send: (this: FastifyReply, body: unknown) => FastifyReply };
+  reply.send = (body?: unknown): FastifyReply => {
+    if (body !== response.body || reply.sent) return ordinary.call(reply, body);
+    write(reply.raw, response);
+    return reply;
+  };
+  return true;
 }
 
 function isUntouched(reply: FastifyReply): boolean {

@@ -2,12 +2,14 @@ import type { IncomingHttpHeaders } from 'node:http';
 import isFresh from 'fresh';
 import type { Eventual } from '../core/eventual.js';
 import type { Encoding, Representation } from './representation.js';
+import type { Wire } from './wire.js';
 
 export interface Response {
   readonly status: 200 | 304;
   /** Names and values in turn, as `writeHead` takes them. */
   readonly headers: string[];
   readonly body: Buffer | undefined;
+  wire: Wire | undefined;
 }
 
 /** What Fastify's reply and Express's response have in common. */
@@ -29,7 +31,7 @@ export function respond(
   // Only this header is passed on: `fetch` adds `no-cache` to it, which would rule out a 304.
   const known = request['if-none-match'];
   if (known !== undefined && isFresh({ 'if-none-match': known }, { etag })) {
-    return { status: 304, headers, body: undefined };
+    return { status: 304, headers, body: undefined, wire: undefined };
   }
 
   headers.push('content-type', contentType);
@@ -42,7 +44,7 @@ export function respond(
 function withBody(headers: string[], encoding: Encoding, body: Buffer): Response {
   if (encoding !== 'identity') headers.push('content-encoding', encoding);
   headers.push('content-length', String(body.length));
-  return { status: 200, headers, body };
+  return { status: 200, headers, body, wire: undefined };
 }
 
 /** Adds to the headers that the app has set. Its own `Cache-Control` and `Content-Type` stand. */

@@ -8,11 +8,13 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
+import type { FastifyReply } from 'fastify';
 import { lastValueFrom, of, type Observable } from 'rxjs';
 import { NotFound } from '../core/content.js';
 import { CacheUnavailableError } from '../core/errors.js';
 import { andThen, type Eventual } from '../core/eventual.js';
 import type { Answer } from '../core/waiters.js';
+import { divert } from '../http/fastify-send.js';
 import { addHeaders, type Reply, type Response } from '../http/response.js';
 import type { CachedRoute } from './cached-route.js';
 import { CachedRoutes } from './cached-routes.js';
@@ -65,11 +67,14 @@ export class CacheInterceptor implements NestInterceptor {
     return of(structuredClone(route.bodyOf(content, input)));
   }
 
-  private send(reply: Reply, { status, headers, body }: Response): Observable<unknown> {
+  private send(reply: Reply, response: Response): Observable<unknown> {
+    const { status, headers, body } = response;
+    const isFastify = this.host.httpAdapter.getType() === 'fastify';
+    if (isFastify && divert(reply as FastifyReply, response)) return of(body);
     addHeaders(reply, headers);
     if (body === undefined) return of(void reply.status(status));
     // Express would send a bare buffer as JSON.
-    return of(this.host.httpAdapter.getType() === 'fastify' ? body : new StreamableFile(body));
+    return of(isFastify ? body : new StreamableFile(body));
   }
 }
 

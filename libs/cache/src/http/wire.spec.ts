@@ -1,0 +1,142 @@
+import { ServerResponse } from 'node:http';
+import { connect } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import { jest } from '@jest/globals';
+import { Controller, Get, HttpCode, UseGuards } from '@nestjs/common';
+import { waitUntil } from '#local-stack';
+import { defineCache } from '../core/definition.js';
+import { Cached } from '../nest/decorators.js';
+import { times } from '../testing/fleet.js';
+import { useNestApps } from '../testing/nest-app.js';
+
+const menu = defineCache({ name: 'menu', fresh: '10m' });
+const MENU = times(100, (rank) => `Crème brûlée ${rank}`);
+
+@Controller()
+class Cafe {
+  @Get('open')
+  @Cached(menu, { audience: 'everyone' })
+  open() {
+    return MENU;
+  }
+
+  @Get('guarded')
+  @UseGuards({ canActivate: () => true })
+  @Cached(menu, { audience: 'everyone' })
+  guarded() {
+    return MENU;
+  }
+
+  @Get('copied')
+  @HttpCode(203)
+  @Cached(menu, { audience: 'everyone' })
+  copied() {
+    return MENU;
+  }
+}
+
+const apps = useNestApps();
+let wallClock: jest.Spied<typeof Date.now>;
+beforeEach(() => void (wallClock = jest.spyOn(Date, 'now').mockReturnValue(Date.now())));
+afterEach(() => void jest.restoreAllMocks());
+
+/** Sends the requests down one connection, and returns each response once the server closes it. */
+async function exchange(url: string, requests: string[]) {
+  const socket = connect(Number(new URL(url).port), '127.0.0.1');
+  socket.write(requests.join(''));
+  const received = (await buffer(socket)).toString('latin1');
+  return received.replaceAll(/^Date: .* GMT/gm, 'Date').split(/(?=HTTP\/1\.1 \d{3} )/);
+}
+
+describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
+  const ask = (headers = '', line = `GET ${path} HTTP/1.1`) =>
+    `${line}\r\nHost: cafe\r\n${headers}\r\n`;
+  const closing = ask('Connection: close\r\n');
+
+  async function start(configure?: (app: any) => unknown) {
+    const { url, http } = await apps.start({ controllers: [Cafe], configure });
+    const { headers } = await http.get(path).set('accept-encoding', 'gzip');
+    return { url, http, etag: headers.etag };
+  }
+
+  test.each([
+    ['plain', 200, () => ''],
+    ['compressed', 200, () => 'Accept-Encoding: gzip\r\n'],
+    ['unchanged', 304, (etag: string) => `If-None-Match: ${etag}\r\n`],
+  ])('%s, has the bytes and the status that Node gave the first', async (_, status, headers) => {
+    const statuses: number[] = [];
+    const { url, etag } = await start((app) =>
+      app.getHttpAdapter().setOnResponseHook(async (_: any, reply: any) => {
+        statuses.push(reply.statusCode);
+      }),
+    );
+    const rendered = jest.spyOn(ServerResponse.prototype, 'writeHead');
+    const responses = await exchange(url, [...times(5, () => ask(headers(etag))), closing]);
+
+    expect(responses[0]).toMatch(`HTTP/1.1 ${status} `);
+    expect(responses.slice(0, -1)).toEqual(times(5, () => responses[0]));
+    expect(rendered).toHaveBeenCalledTimes(2);
+    await waitUntil(() => statuses.length === 7, 'the hooks');
+    expect(statuses.slice(1, -1)).toEqual(times(5, () => status));
+  });
+
+  test('gets a new head, for its date, in the next second', async () => {
+    const { url } = await start();
+    await exchange(url, [ask(), ask(), closing]);
+    const rendered = jest.spyOn(ServerResponse.prototype, 'writeHead');
+    wallClock.mockReturnValue(Date.now() + 1000);
+    await exchange(url, [ask(), ask(), closing]);
+    expect(rendered).toHaveBeenCalledTimes(2);
+  });
+
+  test('says so when the connection closes after it, and no other does', async () => {
+    const { url } = await start((app) => (app.getHttpServer().maxRequestsPerSocket = 4));
+    const connections = async (requests: string[]) =>
+      (await exchange(url, requests)).map((response) => /^Connection: (.*)/m.exec(response)?.[1]);
+    const [open, closed] = ['keep-alive', 'close'];
+
+    expect(await connections([closing])).toEqual([closed]);
+    expect(await connections([ask(), ask(), closing])).toEqual([open, open, closed]);
+    const pastTheLimit = await connections([...times(4, () => ask()), closing]);
+    expect(pastTheLimit.slice(0, 4)).toEqual([open, open, open, closed]);
+  });
+
+  test('ends an HTTP/1.0 connection after a 304, which states no length', async () => {
+    const { url, etag } = await start();
+    const unchanged = `If-None-Match: ${etag}\r\nConnection: keep-alive\r\n`;
+    const old = ask(unchanged, `GET ${path} HTTP/1.0`);
+    const responses = await exchange(url, [ask(unchanged), ask(unchanged), old]);
+    expect(responses.at(-1)).toMatch('Connection: close');
+  });
+
+  test('has no body for a HEAD', async () => {
+    const { url } = await start();
+    const head = ask('', `HEAD ${path} HTTP/1.1`);
+    const responses = await exchange(url, [ask(), ask(), head, ask(), closing]);
+    expect(responses.map((each) => each.endsWith('\r\n\r\n'))).toEqual(
+      times(5, (index) => index === 2),
+    );
+  });
+
+  test.each(['writeHead', 'end'])('still goes through middleware that wraps %s', async (name) => {
+    const seen: string[] = [];
+    const { url } = await start((app) =>
+      app.use((_: any, response: any, next: any) => {
+        const original = response[name];
+        response[name] = (first: any, ...rest: any[]) => {
+          seen.push(String(first));
+          return original.call(response, first, ...rest);
+        };
+        next();
+      }),
+    );
+    seen.length = 0;
+    await exchange(url, [ask(), ask(), ask(), closing]);
+    expect(seen).toEqual(times(4, () => (name === 'end' ? JSON.stringify(MENU) : '200')));
+  });
+});
+
+test("a hit keeps the route's own status", async () => {
+  const { http } = await apps.start({ controllers: [Cafe] });
+  for (let count = 0; count < 3; count++) await http.get('/copied').expect(203, MENU);
+});
