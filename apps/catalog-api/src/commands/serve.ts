@@ -6,6 +6,7 @@ import { DatabaseUnavailableError, sqlState } from '../database/errors.js';
 import { assertMigrated } from '../database/migrations.js';
 import { drainBeforeClosing } from '../health/drain.js';
 import { JsonLogger } from '../logging/json-logger.js';
+import '../quick-ticks.js';
 import { readEnvironment } from '../settings/environment.js';
 import { Settings } from '../settings/settings.js';
 

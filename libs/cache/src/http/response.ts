@@ -1,15 +1,14 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import isFresh from 'fresh';
-import type { Eventual } from '../core/eventual.js';
-import type { Encoding, Representation } from './representation.js';
-import type { Wire } from './wire.js';
+import { andThen, type Eventual } from '../core/eventual.js';
+import type { Representation } from './representation.js';
 
 export interface Response {
   readonly status: 200 | 304;
   /** Names and values in turn, as `writeHead` takes them. */
   readonly headers: string[];
   readonly body: Buffer | undefined;
-  wire: Wire | undefined;
+  readonly etag: string;
 }
 
 /** What Fastify's reply and Express's response have in common. */
@@ -31,20 +30,16 @@ export function respond(
   // Only this header is passed on: `fetch` adds `no-cache` to it, which would rule out a 304.
   const known = request['if-none-match'];
   if (known !== undefined && isFresh({ 'if-none-match': known }, { etag })) {
-    return { status: 304, headers, body: undefined, wire: undefined };
+    return { status: 304, headers, body: undefined, etag };
   }
 
   headers.push('content-type', contentType);
   const encoding = representation.encodingFor(request['accept-encoding']);
-  const body = representation.bodies[encoding];
-  if (body !== undefined) return withBody(headers, encoding, body);
-  return representation.encode(encoding).then((encoded) => withBody(headers, encoding, encoded));
-}
-
-function withBody(headers: string[], encoding: Encoding, body: Buffer): Response {
   if (encoding !== 'identity') headers.push('content-encoding', encoding);
-  headers.push('content-length', String(body.length));
-  return { status: 200, headers, body, wire: undefined };
+  return andThen(representation.bodies[encoding] ?? representation.encode(encoding), (body) => {
+    headers.push('content-length', String(body.length));
+    return { status: 200, headers, body, etag };
+  });
 }
 
 /** Adds to the headers that the app has set. Its own `Cache-Control` and `Content-Type` stand. */

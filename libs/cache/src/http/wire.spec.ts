@@ -2,7 +2,7 @@ import { ServerResponse } from 'node:http';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { jest } from '@jest/globals';
-import { Controller, Get, HttpCode, UseGuards } from '@nestjs/common';
+import { Controller, Get, HttpCode, Param, UseGuards } from '@nestjs/common';
 import { waitUntil } from '#local-stack';
 import { defineCache } from '../core/definition.js';
 import { Cached } from '../nest/decorators.js';
@@ -10,6 +10,13 @@ import { times } from '../testing/fleet.js';
 import { useNestApps } from '../testing/nest-app.js';
 
 const menu = defineCache({ name: 'menu', fresh: '10m' });
+const poster = defineCache<{ name: string }>({
+  name: 'poster',
+  key: ({ name }) => [name],
+  fresh: '10m',
+  nearBytes: 2 ** 28,
+});
+const UNCOMPRESSED = { headers: { 'accept-encoding': 'identity' } };
 const MENU = times(100, (rank) => `Crème brûlée ${rank}`);
 
 @Controller()
@@ -27,6 +34,12 @@ class Cafe {
     return MENU;
   }
 
+  @Get('posters/:name')
+  @Cached(poster, { audience: 'everyone' })
+  poster(@Param('name') name: string) {
+    return name.repeat(2_000_000);
+  }
+
   @Get('copied')
   @HttpCode(203)
   @Cached(menu, { audience: 'everyone' })
@@ -37,7 +50,8 @@ class Cafe {
 
 const apps = useNestApps();
 let wallClock: jest.Spied<typeof Date.now>;
-beforeEach(() => void (wallClock = jest.spyOn(Date, 'now').mockReturnValue(Date.now())));
+let second = Math.floor(Date.now() / 1000);
+beforeEach(() => void (wallClock = jest.spyOn(Date, 'now').mockReturnValue(1000 * (second += 2))));
 afterEach(() => void jest.restoreAllMocks());
 
 /** Sends the requests down one connection, and returns each response once the server closes it. */
@@ -54,9 +68,9 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
   const closing = ask('Connection: close\r\n');
 
   async function start(configure?: (app: any) => unknown) {
-    const { url, http } = await apps.start({ controllers: [Cafe], configure });
+    const { url, http, clock } = await apps.start({ controllers: [Cafe], configure });
     const { headers } = await http.get(path).set('accept-encoding', 'gzip');
-    return { url, http, etag: headers.etag };
+    return { url, clock, etag: headers.etag };
   }
 
   test.each([
@@ -87,6 +101,15 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     wallClock.mockReturnValue(Date.now() + 1000);
     await exchange(url, [ask(), ask(), closing]);
     expect(rendered).toHaveBeenCalledTimes(2);
+  });
+
+  test('is not sent to a request that needs other headers', async () => {
+    const { url, clock } = await start();
+    const timesLeft = async () =>
+      (await exchange(url, [ask(), ask(), closing])).map((each) => /ttl=(\d+)/.exec(each)![1]);
+    const before = await timesLeft();
+    await clock.advance(1000);
+    expect(await timesLeft()).toEqual(before.map((seconds) => String(Number(seconds) - 1)));
   });
 
   test('says so when the connection closes after it, and no other does', async () => {
@@ -134,6 +157,21 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     await exchange(url, [ask(), ask(), ask(), closing]);
     expect(seen).toEqual(times(4, () => (name === 'end' ? JSON.stringify(MENU) : '200')));
   });
+});
+
+test('only so many bytes of responses are kept in a second', async () => {
+  const { url } = await apps.start({ controllers: [Cafe] });
+  const rendered = jest.spyOn(ServerResponse.prototype, 'writeHead');
+  const rendersOfRepeats = async (path: string) => {
+    const get = async () => (await fetch(url + path, UNCOMPRESSED)).arrayBuffer();
+    for (let count = 0; count < 2; count++) await get();
+    rendered.mockClear();
+    for (let count = 0; count < 2; count++) await get();
+    return rendered.mock.calls.length;
+  };
+  const counts = [];
+  for (const name of times(5, String)) counts.push(await rendersOfRepeats(`/posters/${name}`));
+  expect([counts[0], counts[4]]).toEqual([0, 2]);
 });
 
 test("a hit keeps the route's own status", async () => {

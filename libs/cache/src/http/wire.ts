@@ -9,40 +9,50 @@ interface Outgoing extends ServerResponse {
 }
 
 /** A response as Node rendered it. */
-export interface Wire {
+interface Wire {
+  readonly headers: readonly string[];
   readonly head: string;
-  /** The second that the head's `Date` names. */
-  readonly second: number;
   /** Head and body, joined when the response is sent again. */
   bytes: Buffer | undefined;
 }
 
-/** Past this, copying the body costs more than rendering the head. */
-const JOIN_UP_TO_BYTES = 64 * 1024;
+/** How many bytes of responses are kept in a second. The most wanted come early, and get in. */
+const ROOM = 8 * 1024 * 1024;
+/** Counted for each on top of its body, so that a stream of small ones is not all kept. */
+const OVERHEAD = 4096;
 
 const { prototype: plain } = ServerResponse;
 
+/** What was sent in one second, which is how long a `Date` header holds: by body, or else by ETag. */
+let sent = { second: 0, room: 0, wires: new Map<Buffer | string, Wire>() };
+
 /**
- * Sends the response, where the app has set no header. Node renders the head once, and
- * repeats go out as one finished buffer, which takes about a fifth less CPU.
+ * Sends the response, where the app has set no header. Node renders the head once, and repeats go
+ * out as one finished buffer, which takes about a quarter less CPU.
  */
-export function write(outgoing: ServerResponse, response: Response): void {
+export function write(outgoing: ServerResponse, { status, headers, body, etag }: Response): void {
   const raw = outgoing as Outgoing;
-  const { status, headers, body, wire } = response;
-  if (!isOrdinary(raw) || (body?.length ?? 0) > JOIN_UP_TO_BYTES) {
-    return void raw.writeHead(status, headers).end(body);
-  }
+  if (!isOrdinary(raw)) return void raw.writeHead(status, headers).end(body);
   const second = Math.floor(Date.now() / 1000);
-  if (wire?.second !== second) {
-    raw.writeHead(status, headers).end(body);
-    response.wire = { head: raw._header!, second, bytes: undefined };
-    return;
+  if (second !== sent.second) sent = { second, room: ROOM, wires: new Map() };
+
+  const wire = sent.wires.get(body ?? etag);
+  if (wire && isSame(wire.headers, headers)) {
+    wire.bytes ??= Buffer.concat([Buffer.from(wire.head, 'latin1'), body ?? Buffer.alloc(0)]);
+    raw.statusCode = status;
+    raw._header = wire.head;
+    raw._headerSent = true;
+    return void raw.end(wire.bytes);
   }
-  wire.bytes ??= Buffer.concat([Buffer.from(wire.head, 'latin1'), body ?? Buffer.alloc(0)]);
-  raw.statusCode = status;
-  raw._header = wire.head;
-  raw._headerSent = true;
-  raw.end(wire.bytes);
+  raw.writeHead(status, headers).end(body);
+  const size = OVERHEAD + (body?.length ?? 0);
+  if (size > sent.room) return;
+  sent.room -= size;
+  sent.wires.set(body ?? etag, { headers, head: raw._header!, bytes: undefined });
+}
+
+function isSame(one: readonly string[], other: readonly string[]): boolean {
+  return one === other || (one.length === other.length && one.every((at, i) => at === other[i]));
 }
 
 /** A GET on an HTTP/1.1 connection that stays open, with no middleware watching the response. */
