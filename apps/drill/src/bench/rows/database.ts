@@ -16,16 +16,20 @@ const BATCH = 1000;
 const ROWS = 'rows a second';
 const RANKING_TIMEOUT_MS = 60_000;
 /** More than the demo spans, so that no copy of a row falls inside a window. */
-const COPY_SHIFT = `copy * interval '70 days'`;
+const OUT_OF_WINDOWS = '70 days';
 
 export const DATABASE_ROWS: Record<string, Row> = {
   sales: { title: '`POST /sales` in batches of 1,000', scale: SMALL_SCALE, measure: sales },
   aggregates: {
-    title: 'the aggregates, with ten times the history and with ten times all rows',
+    title: 'the aggregates, with ten times the history, the rows in the windows, and all rows',
     scale: SMALL_SCALE,
     measure: (bench) =>
       Stack.use({ scale: SMALL_SCALE }, (history) =>
-        Stack.use({ scale: SMALL_SCALE * 10 }, (volume) => aggregates(bench, history, volume)),
+        Stack.use({ scale: SMALL_SCALE }, (busy) =>
+          Stack.use({ scale: SMALL_SCALE * 10 }, (large) =>
+            aggregates(bench, { history, busy, large }),
+          ),
+        ),
       ),
   },
 };
@@ -62,35 +66,41 @@ async function sales(bench: Bench): Promise<Findings> {
   return { series, ratios: [ratio(series, ROWS, [OURS, 'Postgres'], { atLeast: 0.5 })] };
 }
 
-async function aggregates(bench: Bench, history: Stack, volume: Stack): Promise<Findings> {
-  await addHistory(history);
+async function aggregates(
+  bench: Bench,
+  { history, busy, large }: Record<'history' | 'busy' | 'large', Stack>,
+): Promise<Findings> {
+  await Promise.all([addCopies(history, OUT_OF_WINDOWS), addCopies(busy, '1 second')]);
   const series = await bench.alternate({
     base: ranking(bench.stack),
     '10x history': ranking(history),
-    '10x rows': ranking(volume),
+    '10x in the windows': ranking(busy),
+    '10x all rows': ranking(large),
   });
   const ratios = Object.keys(series.base![0]!).flatMap((column) => [
     ratio(series, column, ['10x history', 'base'], { atMost: 1.3 }),
-    ratio(series, column, ['10x rows', 'base'], { atMost: 12 }),
+    ratio(series, column, ['10x in the windows', 'base'], { atMost: 12 }),
+    ratio(series, column, ['10x all rows', 'base'], { atMost: 12 }),
   ]);
 
   const readyMs = await millisecondsOf(async () => {
-    const pod = await volume.startPod();
+    const pod = await large.startPod();
     const { categories } = await getJson<{ categories: unknown[] }>(`${pod.url}/trending`);
     if (categories.length === 0) throw new Error('With ten times the rows, the ranking is empty');
   });
-  ratios.push({ label: 'ms from start to a served ranking, 10x rows', value: readyMs });
+  ratios.push({ label: 'ms from start to a served ranking, 10x all rows', value: readyMs });
   return { series, ratios };
 }
 
-/** Nine older copies of every sale and review. */
-async function addHistory({ sql }: Stack): Promise<void> {
+/** Nine copies of every sale and review, each older than the last by `step`. */
+async function addCopies({ sql }: Stack, step: string): Promise<void> {
+  const shift = `copy * interval '${step}'`;
   const copies = 'generate_series(1, 9) AS copy';
   await Promise.all([
     sql.query(`INSERT INTO sales
-      SELECT id || '-' || copy, listing_id, quantity, sold_at - ${COPY_SHIFT} FROM sales, ${copies}`),
+      SELECT id || '-' || copy, listing_id, quantity, sold_at - ${shift} FROM sales, ${copies}`),
     sql.query(`INSERT INTO reviews
-      SELECT id || '-' || copy, listing_id, rating, reviewed_at - ${COPY_SHIFT} FROM reviews, ${copies}`),
+      SELECT id || '-' || copy, listing_id, rating, reviewed_at - ${shift} FROM reviews, ${copies}`),
   ]);
   await sql.query('VACUUM ANALYZE');
 }

@@ -22,7 +22,8 @@ interface Race {
 }
 
 const LIMIT = 'node:http';
-const NO_SLOWER: Target = { atLeast: 1 };
+/** For a route with no target of its own. */
+const TWICE: Target = { atLeast: 2 };
 
 export const HOT = { paths: ['/trending'] } as const satisfies Traffic;
 
@@ -64,7 +65,7 @@ export const HTTP_ROWS: Record<string, Row> = {
   browser: race({
     title: "`/trending` with a browser's headers",
     traffic: () => ({ ...HOT, headers: BROWSER }),
-    lead: NO_SLOWER,
+    lead: TWICE,
   }),
   unchanged: race({ title: '`/trending` answered with 304', traffic: revalidation, peers: [] }),
   listing: race({
@@ -77,12 +78,12 @@ export const HTTP_ROWS: Record<string, Row> = {
   seller: race({
     title: '`/sellers/:id` from memory, over every seller',
     traffic: everyRecordOf('sellers'),
-    lead: NO_SLOWER,
+    lead: TWICE,
   }),
   categories: race({
     title: '`/categories`',
     traffic: () => ({ paths: ['/categories'] }),
-    lead: NO_SLOWER,
+    lead: TWICE,
   }),
 };
 
