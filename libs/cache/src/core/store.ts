@@ -88,8 +88,8 @@ export interface Store {
 
   /** Returns the entry, and if a load is due, takes the lock or says why it cannot be had. */
   look(space: Keyspace, id: string, request: LookRequest): Promise<Look>;
-  /** Whether the entry is still this load's, and nothing has expired it. */
-  confirm(space: Keyspace, id: string, loadId: string): Promise<boolean>;
+  /** Truthy if the entry is still this load's, and nothing has expired it. */
+  confirm(space: Keyspace, id: string, loadId: string): Promise<unknown>;
   isLocked(space: Keyspace, id: string): Promise<boolean>;
   /** Extends the lock, if it is still this load's. */
   renew(space: Keyspace, id: string, loadId: string): Promise<void>;

@@ -58,7 +58,7 @@ export const LOOK = defineScript({
   body: `
   local era = currentEra(neverStale)
   local entry, due = false, true
-  local stored = have == '' and text('GET', key) or text('GETRANGE', key, 0, 127) or ''
+  local stored = have == '' and text('GET', key) or text('GETRANGE', key, '0', '127') or ''
   local state, loadId, life, fresh, build, body = string.match(stored, HEADER)
   local livesFor = state and redis.call('PTTL', key)
   if state and livesFor > 0 and loadId ~= unreadable and isOfEra(loadId, era) then
@@ -105,15 +105,18 @@ export const LOOK = defineScript({
 `,
 });
 
-/** Replies 1 if the entry is this load's, found and not expired. */
+/**
+ * Replies 1 if the entry is this load's, found and not expired. Its offsets are text, since Redis
+ * is slow to format a Lua number.
+ */
 export const CONFIRM = defineScript({
   name: 'confirm',
   companions: [],
-  parameters: ['neverStale', 'loadId'],
+  parameters: ['neverStale', 'loadId', 'lastByte'],
   prelude,
   body: `
-  local start = 'f ' .. loadId .. ' '
-  return text('GETRANGE', key, 0, #start - 1) == start and isOfEra(loadId, currentEra(neverStale))
+  local start = redis.pcall('GETRANGE', key, '0', lastByte)
+  return start == 'f ' .. loadId .. ' ' and isOfEra(loadId, currentEra(neverStale))
 `,
 });
 
@@ -150,7 +153,7 @@ export const SAVE = defineScript({
   redis.call('DEL', lock, beside(key, 'cool'))
 
   local function put(under, ttl)
-    local header = table.concat({ state, loadId, life, fresh, build }, ' ')
+    local header = state .. ' ' .. loadId .. ' ' .. life .. ' ' .. fresh .. ' ' .. build
     redis.call('SET', under, header .. '\\n' .. payload, 'PX', ttl)
   end
 

@@ -17,7 +17,7 @@ export interface LinkOptions {
 
 interface Call {
   readonly key: string;
-  readonly line: string;
+  readonly args: readonly (string | number)[];
   readonly payload: string | undefined;
 }
 
@@ -83,7 +83,7 @@ export class Link {
     payload?: string,
   ): Promise<unknown> {
     const batcher = this.batchers.get(script) ?? this.define(script);
-    return batcher.add({ key, line: args.join(' '), payload });
+    return batcher.add({ key, args, payload });
   }
 
   /** Like `run`, but a call of the same `name` that has not been sent yet stands in for this one. */
@@ -94,7 +94,7 @@ export class Link {
     name: string,
   ): Promise<unknown> {
     const batcher = this.batchers.get(script) ?? this.define(script);
-    return batcher.share(name, { key, line: args.join(' '), payload: undefined });
+    return batcher.share(name, { key, args, payload: undefined });
   }
 
   /** Tells the other processes of a change to a whole definition. */
@@ -141,10 +141,11 @@ export class Link {
       const keys: string[] = [];
       const payloads: string[] = [];
       let lines = '';
-      for (const { key, line, payload } of calls) {
+      for (const { key, args, payload } of calls) {
         keys.push(key);
         for (const companion of companions) keys.push(beside(key, companion));
-        lines += `${line}\n`;
+        for (const arg of args) lines += `${arg} `;
+        lines += '\n';
         if (payload !== undefined) payloads.push(payload);
       }
       const args = [...keys, this.channel, this.origin, lines, ...payloads];

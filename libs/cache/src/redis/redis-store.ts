@@ -50,9 +50,10 @@ export class RedisStore implements Store {
       : this.lookAtEntry(space, id, request);
   }
 
-  confirm({ prefix, policy }: Keyspace, id: string, loadId: string): Promise<boolean> {
-    const args = [Number(!policy.servesStale), loadId] as const;
-    return this.link.share(CONFIRM, keyOf(prefix, id), args, loadId).then(Boolean);
+  confirm({ prefix, policy }: Keyspace, id: string, loadId: string): Promise<unknown> {
+    const lastByte = `f ${loadId} `.length - 1;
+    const args = [Number(!policy.servesStale), loadId, lastByte] as const;
+    return this.link.share(CONFIRM, keyOf(prefix, id), args, loadId);
   }
 
   async isLocked({ prefix }: Keyspace, id: string): Promise<boolean> {

@@ -57,7 +57,7 @@ export function defineScript<const Parameters extends readonly string[]>(
 ): Script<Parameters> {
   const { name, companions, parameters, prelude = '', body } = parts;
   const names = parameters.join(', ');
-  const line = parameters.map(() => '(%S*)').join(' ');
+  const line = parameters.map(() => '(%S*) ').join('');
   const lua = `${HELPERS}${prelude}
 local function run(key, payload, ${names})${body}end
 
