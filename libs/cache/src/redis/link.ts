@@ -22,7 +22,7 @@ interface Call {
 }
 
 type Arguments<Parameters> = { readonly [Index in keyof Parameters]: string | number };
-type ScriptCommand = (keyCount: number, ...args: string[]) => Promise<unknown[]>;
+type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promise<unknown[]>;
 
 const CONNECT_WAIT = 2000;
 /** Small enough that Redis works on one batch while this process prepares the next. */
@@ -148,8 +148,9 @@ export class Link {
         lines += '\n';
         if (payload !== undefined) payloads.push(payload);
       }
-      const args = [...keys, this.channel, this.origin, lines, ...payloads];
-      return this.send(() => command(keys.length, ...args));
+      return this.send(() =>
+        command(keys.length, keys, this.channel, this.origin, lines, payloads),
+      );
     };
     const apart = async (call: Call): Promise<unknown> =>
       together([call]).then(

@@ -51,7 +51,7 @@ export class RedisStore implements Store {
   }
 
   confirm({ prefix, policy }: Keyspace, id: string, loadId: string): Promise<unknown> {
-    const lastByte = `f ${loadId} `.length - 1;
+    const lastByte = loadId.length + 2; // Of the state, the load id and a space after each.
     const args = [Number(!policy.servesStale), loadId, lastByte] as const;
     return this.link.share(CONFIRM, keyOf(prefix, id), args, loadId);
   }
