@@ -42,14 +42,25 @@ export function respond(
   });
 }
 
-/** Adds to the headers that the app has set. Its own `Cache-Control` and `Content-Type` stand. */
+/** Adds to the headers that the app has set. */
 export function addHeaders(reply: Reply, headers: readonly string[]): void {
   for (let index = 0; index < headers.length; index += 2) {
     const name = headers[index]!;
-    const value = headers[index + 1]!;
-    const present = reply.getHeader(name) as string | string[] | undefined;
-    if (present === undefined) reply.header(name, value);
-    else if (name === 'vary') reply.header(name, `${String(present)}, ${value}`);
-    else if (name !== 'cache-control' && name !== 'content-type') reply.header(name, value);
+    const own = reply.getHeader(name) as string | string[] | undefined;
+    reply.header(name, combine(name, own?.toString(), headers[index + 1]!));
   }
+}
+
+/** The other way round: adds one that the app has set to ours. */
+export function addOwnHeader(headers: string[], name: string, own: string): void {
+  const at = headers.findIndex((each, index) => index % 2 === 0 && each === name);
+  if (at < 0) headers.push(name, own);
+  else headers[at + 1] = combine(name, own, headers[at + 1]!);
+}
+
+/** The app's own `Cache-Control` and `Content-Type` stand. */
+function combine(name: string, own: string | undefined, ours: string): string {
+  if (own === undefined) return ours;
+  if (name === 'vary') return `${own}, ${ours}`;
+  return name === 'cache-control' || name === 'content-type' ? own : ours;
 }

@@ -2,7 +2,15 @@ import { ServerResponse } from 'node:http';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { jest } from '@jest/globals';
-import { Controller, Get, HttpCode, Param, UseGuards } from '@nestjs/common';
+import {
+  ClassSerializerInterceptor,
+  Controller,
+  Get,
+  HttpCode,
+  Param,
+  UseGuards,
+} from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
 import { waitUntil } from '#local-stack';
 import { defineCache } from '../core/definition.js';
 import { Cached } from '../nest/decorators.js';
@@ -54,6 +62,8 @@ let second = Math.floor(Date.now() / 1000);
 beforeEach(() => void (wallClock = jest.spyOn(Date, 'now').mockReturnValue(1000 * (second += 2))));
 afterEach(() => void jest.restoreAllMocks());
 
+const spyOnRendering = () => jest.spyOn(ServerResponse.prototype as any, '_storeHeader');
+
 /** Sends the requests down one connection, and returns each response once the server closes it. */
 async function exchange(url: string, requests: string[]) {
   const socket = connect(Number(new URL(url).port), '127.0.0.1');
@@ -68,7 +78,8 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
   const closing = ask('Connection: close\r\n');
 
   async function start(configure?: (app: any) => unknown) {
-    const { url, http, clock } = await apps.start({ controllers: [Cafe], configure });
+    const cache = { random: () => 0.5 };
+    const { url, http, clock } = await apps.start({ controllers: [Cafe], cache, configure });
     const { headers } = await http.get(path).set('accept-encoding', 'gzip');
     return { url, clock, etag: headers.etag };
   }
@@ -84,7 +95,7 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
         statuses.push(reply.statusCode);
       }),
     );
-    const rendered = jest.spyOn(ServerResponse.prototype, 'writeHead');
+    const rendered = spyOnRendering();
     const responses = await exchange(url, [...times(5, () => ask(headers(etag))), closing]);
 
     expect(responses[0]).toMatch(`HTTP/1.1 ${status} `);
@@ -97,7 +108,7 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
   test('gets a new head, for its date, in the next second', async () => {
     const { url } = await start();
     await exchange(url, [ask(), ask(), closing]);
-    const rendered = jest.spyOn(ServerResponse.prototype, 'writeHead');
+    const rendered = spyOnRendering();
     wallClock.mockReturnValue(Date.now() + 1000);
     await exchange(url, [ask(), ask(), closing]);
     expect(rendered).toHaveBeenCalledTimes(2);
@@ -110,6 +121,71 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     const before = await timesLeft();
     await clock.advance(1000);
     expect(await timesLeft()).toEqual(before.map((seconds) => String(Number(seconds) - 1)));
+  });
+
+  test("with the app's own headers, is reused only for callers who get the same", async () => {
+    const { url } = await start((app) => app.enableCors({ origin: true }));
+    const rendered = spyOnRendering();
+    const origins = ['a', 'a', 'a', 'b', 'b'];
+    const responses = await exchange(url, [
+      ...origins.map((o) => ask(`Origin: ${o}\r\n`)),
+      closing,
+    ]);
+
+    const allowed = responses.map((each) => /^access-control-allow-origin: (.*)/m.exec(each)?.[1]);
+    expect(allowed).toEqual([...origins, undefined]);
+    expect(responses[2]).toMatch('vary: Origin, Accept-Encoding');
+    expect(rendered).toHaveBeenCalledTimes(3);
+  });
+
+  test.each<[string, (reply: any, user: string) => unknown]>([
+    ['header', (reply, user) => reply.header('x-user', user)],
+    ["header on Node's response", (reply, user) => reply.raw.setHeader('x-user', user)],
+    ['cookies', (reply, user) => reply.header('set-cookie', ['a=1', user])],
+    ['status text', (reply, user) => (reply.raw.statusMessage = user)],
+    ['trailer', (reply, user) => reply.trailer(user, async () => 'sum')],
+  ])("never has another caller's %s", async (_, mark) => {
+    const { url } = await start((app) =>
+      app.getHttpAdapter().setOnRequestHook(async ({ headers }: any, reply: any) => {
+        if (headers.from) mark(reply, headers.from);
+      }),
+    );
+    const users = ['user-1', 'user-1', 'user-2', undefined];
+    const requests = users.map((user) => ask(user && `From: ${user}\r\n`));
+    const responses = await exchange(url, [...requests, closing]);
+    expect(responses.map((each) => /user-\d/.exec(each)?.[0])).toEqual([...users, undefined]);
+  });
+
+  test("never has what a wrapper of every response's writeHead gave another", async () => {
+    const { url } = await start();
+    const original: any = Reflect.get(ServerResponse.prototype, 'writeHead');
+    jest.spyOn(ServerResponse.prototype, 'writeHead').mockImplementation(function (
+      this: any,
+      ...args: any[]
+    ) {
+      return original.apply(this.setHeader('x-user', this.req.headers.from ?? 'nobody'), args);
+    });
+    const responses = await exchange(url, [ask('From: a\r\n'), ask('From: b\r\n'), closing]);
+    expect(responses.map((each) => /^x-user: (.*)/m.exec(each)?.[1])).toEqual(['a', 'b', 'nobody']);
+  });
+
+  test("never has another server's keep-alive time", async () => {
+    const seconds = [];
+    for (const timeout of [72_000, 2000]) {
+      const { url, etag } = await start((app) => (app.getHttpServer().keepAliveTimeout = timeout));
+      const [first] = await exchange(url, [ask(`If-None-Match: ${etag}\r\n`), closing]);
+      seconds.push(/timeout=(\d+)/.exec(first!)?.[1]);
+    }
+    expect(seconds).toEqual(['72', '2']);
+  });
+
+  test('closes the connection if the app asks for that', async () => {
+    const { url } = await start((app) =>
+      app.getHttpAdapter().setOnRequestHook(async (_: any, reply: any) => {
+        reply.header('connection', 'close');
+      }),
+    );
+    for (let count = 0; count < 3; count++) expect(await exchange(url, [ask()])).toHaveLength(1);
   });
 
   test('says so when the connection closes after it, and no other does', async () => {
@@ -161,7 +237,7 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
 
 test('only so many bytes of responses are kept in a second', async () => {
   const { url } = await apps.start({ controllers: [Cafe] });
-  const rendered = jest.spyOn(ServerResponse.prototype, 'writeHead');
+  const rendered = spyOnRendering();
   const rendersOfRepeats = async (path: string) => {
     const get = async () => (await fetch(url + path, UNCOMPRESSED)).arrayBuffer();
     for (let count = 0; count < 2; count++) await get();
@@ -172,6 +248,17 @@ test('only so many bytes of responses are kept in a second', async () => {
   const counts = [];
   for (const name of times(5, String)) counts.push(await rendersOfRepeats(`/posters/${name}`));
   expect([counts[0], counts[4]]).toEqual([0, 2]);
+});
+
+test('a class serializer that copies the body leaves the headers', async () => {
+  class Copying extends ClassSerializerInterceptor {
+    override serialize = (value: any) => (Buffer.isBuffer(value) ? Buffer.from(value) : value);
+  }
+  const configure = (app: any) => app.useGlobalInterceptors(new Copying(new Reflector()));
+  const { http } = await apps.start({ controllers: [Cafe], configure });
+  for (let count = 0; count < 2; count++) {
+    await http.get('/guarded').expect('cache-control', 'private, no-cache').expect(200, MENU);
+  }
 });
 
 test("a hit keeps the route's own status", async () => {

@@ -1,4 +1,4 @@
-import { ServerResponse } from 'node:http';
+import { OutgoingMessage, ServerResponse } from 'node:http';
 import type { Response } from './response.js';
 
 /** Node has no public way to reuse a head. If one of these fields goes, replies only get slower. */
@@ -11,6 +11,8 @@ interface Outgoing extends ServerResponse {
 /** A response as Node rendered it. */
 interface Wire {
   readonly headers: readonly string[];
+  /** Its settings shape the head. */
+  readonly server: unknown;
   readonly head: string;
   /** Head and body, joined when the response is sent again. */
   bytes: Buffer | undefined;
@@ -21,13 +23,16 @@ const ROOM = 8 * 1024 * 1024;
 /** Counted for each on top of its body, so that a stream of small ones is not all kept. */
 const OVERHEAD = 4096;
 
-const { prototype: plain } = ServerResponse;
+/** Unless an agent that loaded earlier has wrapped it, and may add to each caller's head. */
+const nodesWriteHead: unknown = [Reflect.get(ServerResponse.prototype, 'writeHead')].find((found) =>
+  String(found).includes('this._storeHeader('),
+);
 
 /** What was sent in one second, which is how long a `Date` header holds: by body, or else by ETag. */
 let sent = { second: 0, room: 0, wires: new Map<Buffer | string, Wire>() };
 
 /**
- * Sends the response, where the app has set no header. Node renders the head once, and repeats go
+ * Sends the response, whose headers must include all that `outgoing` has. Node renders the head once, and repeats go
  * out as one finished buffer, which takes about a quarter less CPU.
  */
 export function write(outgoing: ServerResponse, { status, headers, body, etag }: Response): void {
@@ -37,7 +42,8 @@ export function write(outgoing: ServerResponse, { status, headers, body, etag }:
   if (second !== sent.second) sent = { second, room: ROOM, wires: new Map() };
 
   const wire = sent.wires.get(body ?? etag);
-  if (wire && isSame(wire.headers, headers)) {
+  const { server } = raw.req.socket as { server?: unknown };
+  if (wire && wire.server === server && isSame(wire.headers, headers)) {
     wire.bytes ??= Buffer.concat([Buffer.from(wire.head, 'latin1'), body ?? Buffer.alloc(0)]);
     raw.statusCode = status;
     raw._header = wire.head;
@@ -48,20 +54,21 @@ export function write(outgoing: ServerResponse, { status, headers, body, etag }:
   const size = OVERHEAD + (body?.length ?? 0);
   if (size > sent.room) return;
   sent.room -= size;
-  sent.wires.set(body ?? etag, { headers, head: raw._header!, bytes: undefined });
+  sent.wires.set(body ?? etag, { headers, server, head: raw._header!, bytes: undefined });
 }
 
 function isSame(one: readonly string[], other: readonly string[]): boolean {
   return one === other || (one.length === other.length && one.every((at, i) => at === other[i]));
 }
 
-/** A GET on an HTTP/1.1 connection that stays open, with no middleware watching the response. */
+/** A GET on an HTTP/1.1 connection that stays open, whose response nobody has wrapped or reworded. */
 function isOrdinary(raw: Outgoing): boolean {
   return (
     raw._header === null &&
     raw._headerSent === false &&
-    raw.writeHead === plain.writeHead &&
-    raw.end === plain.end &&
+    raw.writeHead === nodesWriteHead &&
+    raw.end === OutgoingMessage.prototype.end &&
+    raw.statusMessage === undefined &&
     raw.req.method === 'GET' &&
     raw.req.httpVersion === '1.1' &&
     raw.shouldKeepAlive &&

@@ -33,7 +33,7 @@ export class CacheInterceptor implements NestInterceptor {
     const [request, reply] = context.getArgs<[Request, Reply]>();
     const hit = route.traits.hasInterceptors ? undefined : route.hit(request);
     return andThen(hit, (response) =>
-      response ? this.send(reply, response) : this.readThrough(route, request, reply, next),
+      response ? this.send(route, reply, response) : this.readThrough(route, request, reply, next),
     );
   }
 
@@ -59,7 +59,7 @@ export class CacheInterceptor implements NestInterceptor {
 
     const { content } = answer.entry;
     if (content.found && !route.traits.hasInterceptors) {
-      return this.send(reply, await route.respond(id, input, answer, request.headers));
+      return this.send(route, reply, await route.respond(id, input, answer, request.headers));
     }
     addHeaders(reply, route.cacheHeaders(answer));
     if (!content.found) throw new NotFoundException(JSON.parse(content.json) ?? undefined);
@@ -67,10 +67,12 @@ export class CacheInterceptor implements NestInterceptor {
     return of(structuredClone(route.bodyOf(content, input)));
   }
 
-  private send(reply: Reply, response: Response): Observable<unknown> {
+  private send(route: CachedRoute, reply: Reply, response: Response): Observable<unknown> {
     const { status, headers, body } = response;
     const isFastify = this.host.httpAdapter.getType() === 'fastify';
-    if (isFastify && divert(reply as FastifyReply, response)) return of(body);
+    // A class serializer may hand Nest a copy of the body.
+    const arrivesAsItIs = isFastify && route.traits.classSerializers.length === 0;
+    if (arrivesAsItIs && divert(reply as FastifyReply, response)) return of(body);
     addHeaders(reply, headers);
     if (body === undefined) return of(void reply.status(status));
     // Express would send a bare buffer as JSON.

@@ -14,6 +14,8 @@ import { asksTheSame, type Request, type RouteInput } from './route-input.js';
 export interface RouteTraits {
   /** Other interceptors expect a value, so the route cannot answer with finished bytes. */
   readonly hasInterceptors: boolean;
+  /** These have been applied before the value was stored, and let finished bytes pass. */
+  readonly classSerializers: readonly unknown[];
   /** A guard may refuse some callers, so no shared cache downstream may keep the answer. */
   readonly hasGuards: boolean;
   /** Nest does nothing for this route that a near hit would miss by going round it. */

@@ -1,6 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable, RequestMethod, Scope, type OnModuleInit } from '@nestjs/common';
-import { METHOD_METADATA } from '@nestjs/common/internal';
+import {
+  METHOD_METADATA,
+  REDIRECT_METADATA,
+  RENDER_METADATA,
+  SSE_METADATA,
+} from '@nestjs/common/internal';
 import { CLASS_SERIALIZER_OPTIONS } from '@nestjs/common/serializer/class-serializer.constants.js';
 import { ApplicationConfig, DiscoveryService, HttpAdapterHost, Reflector } from '@nestjs/core';
 import { StampedeCache } from '../core/cache.js';
@@ -14,6 +19,9 @@ import { RouteInput } from './route-input.js';
 import { moveInnermost, RoutePipeline } from './route-pipeline.js';
 
 type Declared = DecoratedMethod<RouteSpec>;
+
+/** With these, what the handler returns is not the body. */
+const OTHER_ANSWERS = { Redirect: REDIRECT_METADATA, Render: RENDER_METADATA, Sse: SSE_METADATA };
 
 /** Finds the app's `@Cached` routes at boot, and stops the boot if one could give a wrong answer. */
 @Injectable()
@@ -72,6 +80,10 @@ export class CachedRoutes implements OnModuleInit {
     const { wrapper, method, value: spec } = declared;
     if (Reflect.getMetadata(METHOD_METADATA, method) !== RequestMethod.GET) {
       throw new TypeError('only a @Get route can be cached. Remove @Cached.');
+    }
+    for (const [name, key] of Object.entries(OTHER_ANSWERS)) {
+      if (!Reflect.hasMetadata(key, method)) continue;
+      throw new TypeError(`a @${name} route cannot be cached. Call getOrLoad in its handler.`);
     }
     const personal = typeof spec.audience === 'function';
     if (!personal && spec.audience !== 'everyone') {

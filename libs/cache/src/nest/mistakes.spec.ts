@@ -7,7 +7,10 @@ import {
   Param,
   Post,
   Query,
+  Redirect,
+  Render,
   Res,
+  Sse,
 } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
 import { z } from 'zod';
@@ -24,6 +27,18 @@ const withLocale = z.object({ id: z.string(), locale: z.string().default('en') }
 @Controller()
 class CachedPost {
   @Post() @Cached(item, everyone) handle() {}
+}
+@Controller()
+class Redirects {
+  @Get() @Redirect('/elsewhere') @Cached(item, everyone) handle() {}
+}
+@Controller()
+class Renders {
+  @Get() @Render('page') @Cached(item, everyone) handle() {}
+}
+@Controller()
+class Streams {
+  @Sse() @Cached(item, everyone) handle() {}
 }
 @Controller()
 class NoAudience {
@@ -78,6 +93,9 @@ const apps = useNestApps();
 describe.each(['Fastify', 'Express'] as const)('on %s', (adapter) => {
   test.each([
     [CachedPost, /CachedPost.handle: only a @Get route can be cached/],
+    [Redirects, /a @Redirect route cannot be cached/],
+    [Renders, /a @Render route cannot be cached/],
+    [Streams, /a @Sse route cannot be cached/],
     [NoAudience, /say who may share an answer/],
     [OneNameTwice, /Two cache definitions are named "item". Rename/],
     [HeaderInput, /parameter 1 is not a @Query or @Param/],
