@@ -56,29 +56,31 @@ export class Bench {
   }
 
   /** Starts the service as shipped, and waits out the rebuilds that seeding has asked for. */
-  async startService({ guarded = false } = {}): Promise<Pod> {
+  async startService(guarded: boolean = false, variables: Variables = {}): Promise<Pod> {
     const preload = new URL('contenders/guard-trending.js', import.meta.url).href;
     const flags = [...this.profilerFlags(), ...(guarded ? ['--import', preload] : [])];
-    const pod = await this.stack.startPod({}, [...flags, pathOf(SERVICE), 'serve']);
+    const pod = await this.stack.startPod(variables, [...flags, pathOf(SERVICE), 'serve']);
     await waitUntil(
       async () => (await this.stack.sql.query('SELECT FROM cache_outbox LIMIT 1')).rowCount === 0,
       'the outbox to empty',
     );
-    await this.post(pod, '/admin/cache/trending/refresh', {});
+    await this.call(pod, 'POST /admin/cache/trending/refresh', {});
     return pod;
   }
 
-  async post(pod: Pod, path: string, body: object): Promise<void> {
-    const response = await fetch(pod.url + path, {
-      method: 'POST',
+  /** Calls a route, given as `POST /sales`, with the admin token. Rejects unless it succeeds. */
+  async call(pod: Pod, route: string, body?: object): Promise<void> {
+    const [method, path] = route.split(' ');
+    const response = await fetch(pod.url + path!, {
+      method,
       headers: {
         authorization: `Bearer ${this.stack.adminToken}`,
-        'content-type': 'application/json',
+        ...(body && { 'content-type': 'application/json' }),
       },
       body: JSON.stringify(body),
     });
     const answer = await response.text();
-    if (!response.ok) throw new Error(`POST ${path} answered ${response.status}: ${answer}`);
+    if (!response.ok) throw new Error(`${route} answered ${response.status}: ${answer}`);
   }
 
   /** Warms each contender up, then gives them turns. The order flips each round, to cancel drift. */

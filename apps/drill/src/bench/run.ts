@@ -8,9 +8,16 @@ import { DATABASE_ROWS } from './rows/database.js';
 import { HTTP_ROWS } from './rows/http.js';
 import { LIBRARY_ROWS } from './rows/library.js';
 import { POD_ROWS } from './rows/pod.js';
+import { OTHER_ROWS } from './rows/others.js';
 import { WRK } from './wrk.js';
 
-const ROWS: Record<string, Row> = { ...HTTP_ROWS, ...POD_ROWS, ...LIBRARY_ROWS, ...DATABASE_ROWS };
+const ROWS: Record<string, Row> = {
+  ...HTTP_ROWS,
+  ...POD_ROWS,
+  ...LIBRARY_ROWS,
+  ...DATABASE_ROWS,
+  ...OTHER_ROWS,
+};
 
 const count = z.coerce.number().int().positive();
 const commandLine = z.object({

@@ -20,6 +20,8 @@ export interface Traffic {
   /** Requested in a cycle. */
   readonly paths: readonly string[];
   readonly headers?: Headers;
+  /** Default 64. */
+  readonly connections?: number;
 }
 
 interface Summary {
@@ -29,8 +31,6 @@ interface Summary {
   readonly p99Micros: number;
   readonly failures: number;
 }
-
-const CONNECTIONS = 64;
 
 /** Reads the paths from standard input, and ends by printing a `Summary`. */
 const SCRIPT = `
@@ -65,12 +65,13 @@ export async function saturate(pod: Pod, traffic: Traffic, seconds: number): Pro
   };
 }
 
-async function wrk(url: string, { paths, headers }: Traffic, seconds: number): Promise<Summary> {
+async function wrk(url: string, traffic: Traffic, seconds: number): Promise<Summary> {
+  const { paths, headers, connections = 64 } = traffic;
   const folder = await mkdtemp(join(tmpdir(), 'catalog-bench-'));
   try {
     const script = join(folder, 'cycle.lua');
     await writeFile(script, SCRIPT);
-    const load = ['-t1', `-c${CONNECTIONS}`, `-d${seconds}s`, '--timeout=10s', '-s', script];
+    const load = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout=10s', '-s', script];
     const lines = Object.entries(headers ?? {}).map(([name, value]) => `-H${name}: ${value}`);
     const { stdout } = await execa(WRK.command, [...load, ...lines, url], {
       input: paths.join('\n'),

@@ -78,7 +78,7 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
   const closing = ask('Connection: close\r\n');
 
   async function start(configure?: (app: any) => unknown) {
-    const cache = { random: () => 0.5 };
+    const cache = { redis: false as const, random: () => 0.5 };
     const { url, http, clock } = await apps.start({ controllers: [Cafe], cache, configure });
     const { headers } = await http.get(path).set('accept-encoding', 'gzip');
     return { url, clock, etag: headers.etag };

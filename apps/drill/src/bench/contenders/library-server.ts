@@ -8,7 +8,7 @@ import { Registry } from 'prom-client';
 import { createCache, defineCache, registerMetrics } from '#cache';
 import { type LibraryPeer, OURS, type Tier } from '../names.js';
 import { repeatFor } from '../timing.js';
-import { PEER_CACHES, type Read } from './peers.js';
+import { type Contender, PEER_CACHES, type Read } from './peers.js';
 import { HOST, PORT, READY_PATH, readSetup, REDIS_URL } from './process.js';
 
 export interface Workload {
@@ -18,6 +18,8 @@ export interface Workload {
   readonly keys: number;
   /** Ours has no room for copies, so that it fetches and parses the value at each read. */
   readonly forgetful?: boolean;
+  /** The calls invalidate their keys, and read nothing. */
+  readonly removing?: boolean;
 }
 
 export interface LibrarySetup extends Workload {
@@ -50,18 +52,18 @@ const RECORD = {
   status: 'active',
 };
 
-const { contender, tier, atOnce, keys: keyCount, forgetful } = readSetup<LibrarySetup>();
+const { contender, tier, atOnce, keys: keyCount, forgetful, removing } = readSetup<LibrarySetup>();
 const keys = range(keyCount).map((index) => `${contender}-${index}`);
 let calls = 0;
 let loads = 0;
 
-async function readThrough(load: Read): Promise<Read> {
+async function readThrough(load: Read): Promise<Contender> {
   if (contender === 'lru-cache') {
     const cache = new LRUCache<string, object>({
       max: keyCount,
       fetchMethod: (key) => load(key) as Promise<object>,
     });
-    return (key) => cache.fetch(key);
+    return { read: (key) => cache.fetch(key), remove: async (key) => cache.delete(key) };
   }
   if (contender !== OURS) return PEER_CACHES[contender](tier, load);
 
@@ -76,10 +78,13 @@ async function readThrough(load: Read): Promise<Read> {
     near: tier === 'memory',
     nearBytes: forgetful ? 1 : undefined,
   });
-  return (key) => cache.getOrLoad(definition, key, () => load(key));
+  return {
+    read: (key) => cache.getOrLoad(definition, key, () => load(key)),
+    remove: (key) => cache.invalidate(definition, key),
+  };
 }
 
-const read = await readThrough((key) => {
+const { read, remove } = await readThrough((key) => {
   loads++;
   return key.startsWith(SLOW_PREFIX) ? loadSlowly() : Promise.resolve({ ...RECORD });
 });
@@ -93,9 +98,14 @@ async function callRepeatedly(): Promise<void> {
   if ((value as typeof RECORD).id !== RECORD.id) throw new Error(`${contender} lost the value`);
 }
 
+function removeNext(): Promise<unknown> {
+  return remove(keys[++calls % keyCount]!);
+}
+
 async function takeTurn(seconds: number): Promise<Calls> {
   const before = { calls, loads, cpu: process.cpuUsage(), time: performance.now() };
-  await Promise.all(range(atOnce).map(() => repeatFor(seconds, callRepeatedly)));
+  const work = removing ? removeNext : callRepeatedly;
+  await Promise.all(range(atOnce).map(() => repeatFor(seconds, work)));
   const { user, system } = process.cpuUsage(before.cpu);
   const [called, loaded] = [calls - before.calls, loads - before.loads];
   if (loaded !== (keyCount > 0 ? 0 : called)) {

@@ -11,7 +11,11 @@ import { REDIS_URL } from './process.js';
 
 /** Gives a key's value. Every cache holds the loader's object, as its documentation shows. */
 export type Read = (key: string) => Promise<unknown>;
-export type ReadThrough = (tier: Tier, load: Read) => Read;
+export interface Contender {
+  readonly read: Read;
+  readonly remove: (key: string) => Promise<unknown>;
+}
+export type ReadThrough = (tier: Tier, load: Read) => Contender;
 
 export const TTL_MS = 3_600_000;
 
@@ -36,13 +40,16 @@ export const PEER_CACHES: Record<LibraryPeer, ReadThrough> = {
     const store = bentostore().useL2Layer(redisDriver({ connection: connect() }));
     if (tier === 'memory') store.useL1Layer(memoryDriver({ serialize: false }));
     const cache = new BentoCache({ default: 'store', stores: { store }, ttl: TTL_MS }).use();
-    return (key) => cache.getOrSet({ key, factory: () => load(key) });
+    return {
+      read: (key) => cache.getOrSet({ key, factory: () => load(key) }),
+      remove: (key) => cache.delete({ key }),
+    };
   },
 
   // `wrap` over one store, with no background refresh.
   'cache-manager'(tier, load) {
     const cache = createCacheManager({ stores: [keyvStore(tier)], ttl: TTL_MS });
-    return (key) => cache.wrap(key, () => load(key));
+    return { read: (key) => cache.wrap(key, () => load(key)), remove: (key) => cache.del(key) };
   },
 
   // String keys, which it need not serialize, with no references and no stale time.
@@ -51,6 +58,6 @@ export const PEER_CACHES: Record<LibraryPeer, ReadThrough> = {
       ttl: TTL_MS / 1000,
       storage: tier === 'memory' ? { type: tier } : { type: tier, options: { client: connect() } },
     }).define('read', load);
-    return (key) => cache.read(key);
+    return { read: (key) => cache.read(key), remove: (key) => cache.clear('read', key) };
   },
 };

@@ -60,7 +60,7 @@ async function sales(bench: Bench): Promise<Findings> {
   };
 
   const series = await bench.alternate({
-    [OURS]: writing((batch) => bench.post(pod, '/sales', batch)),
+    [OURS]: writing((batch) => bench.call(pod, 'POST /sales', batch)),
     Postgres: writing((batch) => salesTable.upsert(direct, batch)),
   });
   return { series, ratios: [ratio(series, ROWS, [OURS, 'Postgres'], { atLeast: 0.5 })] };

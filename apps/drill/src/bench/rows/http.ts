@@ -15,6 +15,9 @@ interface Race {
   readonly peers?: readonly Peer[];
   readonly tier?: Tier;
   readonly guarded?: boolean;
+  readonly corsOrigin?: string;
+  /** The peers cache the finished JSON, and not the object. */
+  readonly asText?: boolean;
   /** For the best peer's CPU over ours. */
   readonly lead?: Target;
   /** For the limit's CPU over ours. */
@@ -27,12 +30,13 @@ const TWICE: Target = { atLeast: 2 };
 
 export const HOT = { paths: ['/trending'] } as const satisfies Traffic;
 
+const SHOP = 'https://shop.example';
 const BROWSER: Headers = {
   accept: 'application/json, text/plain, */*',
   'accept-encoding': 'gzip, deflate, br, zstd',
   'accept-language': 'en-GB,en;q=0.9,de;q=0.8',
   cookie: `session=${'5f3a9c1e'.repeat(8)}; consent=essential; basket=3`,
-  referer: 'https://shop.example/',
+  referer: `${SHOP}/`,
   'sec-ch-ua': '"Chromium";v="140", "Not=A?Brand";v="24"',
   'sec-ch-ua-mobile': '?0',
   'sec-ch-ua-platform': '"Linux"',
@@ -67,6 +71,22 @@ export const HTTP_ROWS: Record<string, Row> = {
     traffic: () => ({ ...HOT, headers: BROWSER }),
     lead: TWICE,
   }),
+  cors: race({
+    title: '`/trending` with CORS on',
+    traffic: () => ({ ...HOT, headers: { origin: SHOP } }),
+    corsOrigin: SHOP,
+    lead: TWICE,
+  }),
+  alone: race({
+    title: '`/trending` on one connection',
+    traffic: () => ({ ...HOT, connections: 1 }),
+    lead: TWICE,
+  }),
+  text: race({
+    title: '`/trending`, beside peers that cache its JSON',
+    traffic: () => HOT,
+    asText: true,
+  }),
   unchanged: race({ title: '`/trending` answered with 304', traffic: revalidation, peers: [] }),
   listing: race({
     title: 'strict `/listings/:id` from Redis, over 10,000 ids',
@@ -88,12 +108,12 @@ export const HTTP_ROWS: Record<string, Row> = {
 };
 
 function race(spec: Race): Row {
-  const { title, tier = 'memory', guarded = false } = spec;
+  const { title, corsOrigin, tier = 'memory', guarded = false, asText = false } = spec;
   return {
     title,
     scale: SMALL_SCALE,
     async measure(bench) {
-      const service = await bench.startService({ guarded });
+      const service = await bench.startService(guarded, { CORS_ORIGINS: corsOrigin ?? '' });
       const traffic = await spec.traffic(service, bench);
       const { paths, headers = {} } = traffic;
       const peers = bench.chosen(spec.peers ?? PEERS);
@@ -101,7 +121,15 @@ function race(spec: Race): Row {
       const pods: Record<string, Pod> = { [OURS]: service };
       for (const peer of peers) {
         const compresses = 'accept-encoding' in headers;
-        const setup: PeerSetup = { peer, tier, guarded, compresses, origin: service.url };
+        const setup: PeerSetup = {
+          peer,
+          tier,
+          guarded,
+          compresses,
+          asText,
+          corsOrigin,
+          origin: service.url,
+        };
         pods[peer] = await bench.startPeer('peer-server', setup);
       }
       if (paths.length === 1) {

@@ -32,6 +32,11 @@ export const LIBRARY_ROWS: Record<string, Row> = {
     { tier: 'redis', atOnce: 64, keys: 0 },
     { atLeast: 1 },
   ),
+  invalidate: calls(
+    '`invalidate`, 64 at once, beside a plain delete',
+    { tier: 'redis', atOnce: 64, keys: 1000, removing: true },
+    { atLeast: 2 },
+  ),
   handover: {
     title: "from the end of the holder's load, through its store, to a waiter in another process",
     scale: 0,

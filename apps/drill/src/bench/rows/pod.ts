@@ -14,6 +14,7 @@ import { CPU, RATE, saturate, type Traffic } from '../wrk.js';
 import { HOT } from './http.js';
 
 const ZIPF_PATHS = 50_000;
+const DISTINCT_READS = 1000;
 const TRICKLE_PER_SECOND = 20;
 /** Commands come from timers, so a turn must span several of their periods. */
 const COMMAND_TURNS = 3;
@@ -92,20 +93,34 @@ async function commands(bench: Bench): Promise<Findings> {
 
 async function servers(bench: Bench): Promise<Findings> {
   const { redisClient, sql } = bench.stack;
-  const pod = await bench.startService();
-  const { rows } = await sql.query<{ id: string }>('SELECT id FROM listings LIMIT 1');
+  const [pod, other] = [await bench.startService(), await bench.startService()];
+  const { rows: listings } = await sql.query<{ id: string }>('SELECT id FROM listings');
   const redisMicros = async (): Promise<number> => {
     const seconds = (await redisClient.info('cpu')).matchAll(/^used_cpu_(?:sys|user):(\S+)/gm);
     return sum(seconds, ([, each]) => Number(each)) * 1e6;
   };
+  const perRead = async ({ url }: Pod): Promise<number> => {
+    const before = await redisMicros();
+    for (const { id } of listings.slice(0, DISTINCT_READS)) await rawGet(`${url}/listings/${id}`);
+    return ((await redisMicros()) - before) / DISTINCT_READS;
+  };
   const outbox = new OutboxRepository({ databaseUrl: bench.stack.postgres.url } as Settings);
   const series = await bench.alternate({
     async [OURS](seconds) {
-      const before = await redisMicros();
-      const reads = await repeatFor(seconds, () => rawGet(`${pod.url}/listings/${rows[0]!.id}`));
-      const perRead = ((await redisMicros()) - before) / reads.length;
+      listings.push(...listings.splice(0, DISTINCT_READS)); // On to some that no pod holds.
+      await bench.call(pod, 'DELETE /admin/cache/listing');
+      const [missed, fetched, confirmed] = [
+        await perRead(pod),
+        await perRead(other),
+        await perRead(other),
+      ];
       const polls = await repeatFor(seconds, () => millisecondsOf(() => outbox.undelivered(5000)));
-      return { 'µs of Redis CPU a read': perRead, 'ms a poll, there and back': median(polls)! };
+      return {
+        'µs of Redis CPU a miss': missed,
+        'a fetch': fetched,
+        'a confirmation': confirmed,
+        'ms a poll, there and back': median(polls)!,
+      };
     },
   });
   await outbox.onApplicationShutdown();
