@@ -119,7 +119,7 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     const timesLeft = async () =>
       (await exchange(url, [ask(), ask(), closing])).map((each) => /ttl=(\d+)/.exec(each)![1]);
     const before = await timesLeft();
-    await clock.advance(1000);
+    clock.advance(1000);
     expect(await timesLeft()).toEqual(before.map((seconds) => String(Number(seconds) - 1)));
   });
 
