@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { addHeaders, addOwnHeader, type Response } from './response.js';
-import { write } from './wire.js';
+import { isOrdinary, write } from './wire.js';
 
 interface RouteContext {
   readonly onSend?: unknown;
@@ -45,6 +45,7 @@ function completed(reply: FastifyReply, response: Response): Response | undefine
   if (context?.onSend !== null || context.onResponse?.length !== 1) return undefined;
   const onReply = headersOf(reply); // `getHeaders` would take a tenth of the hit's time.
   if (onReply === undefined || trailersOf(reply) !== null || reply.sent) return undefined;
+  if (!isOrdinary(reply.raw)) return undefined;
   const names = reply.raw.getHeaderNames();
   for (const name in onReply) if (!names.includes(name)) names.push(name);
   if (names.length === 0) return response;
@@ -52,10 +53,20 @@ function completed(reply: FastifyReply, response: Response): Response | undefine
   const headers = [...response.headers];
   for (const name of names) {
     const own = reply.getHeader(name);
-    if (typeof own !== 'string' || FRAMING.has(name)) return undefined;
+    if (!isPlain(name, own)) return undefined;
     addOwnHeader(headers, name, own);
   }
   return { status: response.status, headers, body: response.body, etag: response.etag };
+}
+
+/** Node may refuse or re-encode any other header, and Fastify knows how to go on from there. */
+function isPlain(name: string, value: unknown): value is string {
+  return (
+    typeof value === 'string' &&
+    /^[ -~]*$/.test(value) &&
+    /^[\w-]+$/.test(name) &&
+    !FRAMING.has(name)
+  );
 }
 
 /** Fastify has no public way to list a route's hooks. If a field goes, replies only get slower. */

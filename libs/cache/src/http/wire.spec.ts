@@ -179,6 +179,36 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     expect(seconds).toEqual(['72', '2']);
   });
 
+  test.each(['Date', 'Connection'])(
+    'lacks %s only for the caller who had it removed',
+    async (name) => {
+      const { url } = await start((app) =>
+        app.getHttpAdapter().setOnRequestHook(async ({ headers }: any, reply: any) => {
+          if (headers.from) reply.raw.removeHeader(name);
+        }),
+      );
+      const without = ask('From: a\r\n');
+      const responses = await exchange(url, [without, ask(), without, closing]);
+      expect(responses.map((each) => each.includes(`\n${name}`))).toEqual([
+        false,
+        true,
+        false,
+        true,
+      ]);
+    },
+  );
+
+  test('keeps a header that is not ASCII as the app gave it', async () => {
+    const value = 'attachment; filename="Crème.json"';
+    const { url } = await start((app) =>
+      app.getHttpAdapter().setOnRequestHook(async (_: any, reply: any) => {
+        reply.header('content-disposition', value);
+      }),
+    );
+    const responses = await exchange(url, [ask(), ask(), closing]);
+    expect(responses).toEqual(times(3, () => expect.stringContaining(value)));
+  });
+
   test('closes the connection if the app asks for that', async () => {
     const { url } = await start((app) =>
       app.getHttpAdapter().setOnRequestHook(async (_: any, reply: any) => {
@@ -223,15 +253,16 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
       app.use((_: any, response: any, next: any) => {
         const original = response[name];
         response[name] = (first: any, ...rest: any[]) => {
-          seen.push(String(first));
+          seen.push(String(name === 'end' ? first : rest[0]['cache-control']));
           return original.call(response, first, ...rest);
         };
         next();
       }),
     );
+    const control = path === '/open' ? 'no-cache' : 'private, no-cache';
     seen.length = 0;
     await exchange(url, [ask(), ask(), ask(), closing]);
-    expect(seen).toEqual(times(4, () => (name === 'end' ? JSON.stringify(MENU) : '200')));
+    expect(seen).toEqual(times(4, () => (name === 'end' ? JSON.stringify(MENU) : control)));
   });
 });
 

@@ -5,6 +5,7 @@ import type { Response } from './response.js';
 interface Outgoing extends ServerResponse {
   _header: string | null;
   _headerSent: boolean;
+  readonly _removedConnection: boolean;
   readonly maxRequestsOnConnectionReached?: boolean;
 }
 
@@ -23,21 +24,41 @@ const ROOM = 8 * 1024 * 1024;
 /** Counted for each on top of its body, so that a stream of small ones is not all kept. */
 const OVERHEAD = 4096;
 
-/** Unless an agent that loaded earlier has wrapped it, and may add to each caller's head. */
+/** Node's own. There is none if an agent that loaded earlier has wrapped it. */
 const nodesWriteHead: unknown = [Reflect.get(ServerResponse.prototype, 'writeHead')].find((found) =>
-  String(found).includes('this._storeHeader('),
+  Function.prototype.toString.call(found).includes('this._storeHeader('),
 );
 
 /** What was sent in one second, which is how long a `Date` header holds: by body, or else by ETag. */
 let sent = { second: 0, room: 0, wires: new Map<Buffer | string, Wire>() };
 
 /**
- * Sends the response, whose headers must include all that `outgoing` has. Node renders the head once, and repeats go
- * out as one finished buffer, which takes about a quarter less CPU.
+ * Whether the head will depend on its headers alone: this is a GET on an HTTP/1.1 connection that
+ * stays open, and nobody has wrapped the response or changed its defaults.
+ */
+export function isOrdinary(outgoing: ServerResponse): boolean {
+  const raw = outgoing as Outgoing;
+  return (
+    raw._header === null &&
+    raw._headerSent === false &&
+    raw.writeHead === nodesWriteHead &&
+    raw.end === OutgoingMessage.prototype.end &&
+    raw.statusMessage === undefined &&
+    raw.sendDate &&
+    raw._removedConnection === false &&
+    raw.req.method === 'GET' &&
+    raw.req.httpVersion === '1.1' &&
+    raw.shouldKeepAlive &&
+    raw.maxRequestsOnConnectionReached !== true
+  );
+}
+
+/**
+ * Sends an ordinary response, whose headers must include all that `outgoing` has. Node renders the
+ * head once, and repeats go out as one finished buffer, which takes about a quarter less CPU.
  */
 export function write(outgoing: ServerResponse, { status, headers, body, etag }: Response): void {
   const raw = outgoing as Outgoing;
-  if (!isOrdinary(raw)) return void raw.writeHead(status, headers).end(body);
   const second = Math.floor(Date.now() / 1000);
   if (second !== sent.second) sent = { second, room: ROOM, wires: new Map() };
 
@@ -59,19 +80,4 @@ export function write(outgoing: ServerResponse, { status, headers, body, etag }:
 
 function isSame(one: readonly string[], other: readonly string[]): boolean {
   return one === other || (one.length === other.length && one.every((at, i) => at === other[i]));
-}
-
-/** A GET on an HTTP/1.1 connection that stays open, whose response nobody has wrapped or reworded. */
-function isOrdinary(raw: Outgoing): boolean {
-  return (
-    raw._header === null &&
-    raw._headerSent === false &&
-    raw.writeHead === nodesWriteHead &&
-    raw.end === OutgoingMessage.prototype.end &&
-    raw.statusMessage === undefined &&
-    raw.req.method === 'GET' &&
-    raw.req.httpVersion === '1.1' &&
-    raw.shouldKeepAlive &&
-    raw.maxRequestsOnConnectionReached !== true
-  );
 }
