@@ -56,9 +56,10 @@ export class Bench {
   }
 
   /** Starts the service as shipped, and waits out the rebuilds that seeding has asked for. */
-  async startService(guarded: boolean = false, variables: Variables = {}): Promise<Pod> {
+  async startService({ guarded = false, corsOrigin = '' } = {}): Promise<Pod> {
     const preload = new URL('contenders/guard-trending.js', import.meta.url).href;
     const flags = [...this.profilerFlags(), ...(guarded ? ['--import', preload] : [])];
+    const variables = { CORS_ORIGINS: corsOrigin };
     const pod = await this.stack.startPod(variables, [...flags, pathOf(SERVICE), 'serve']);
     await waitUntil(
       async () => (await this.stack.sql.query('SELECT FROM cache_outbox LIMIT 1')).rowCount === 0,

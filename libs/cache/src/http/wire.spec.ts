@@ -84,6 +84,13 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     return { url, clock, etag: headers.etag };
   }
 
+  const startWithHook = (hook: (request: any, reply: any) => void) =>
+    start((app) =>
+      app
+        .getHttpAdapter()
+        .setOnRequestHook(async (request: any, reply: any) => hook(request, reply)),
+    );
+
   test.each([
     ['plain', 200, () => ''],
     ['compressed', 200, () => 'Accept-Encoding: gzip\r\n'],
@@ -145,11 +152,9 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     ['status text', (reply, user) => (reply.raw.statusMessage = user)],
     ['trailer', (reply, user) => reply.trailer(user, async () => 'sum')],
   ])("never has another caller's %s", async (_, mark) => {
-    const { url } = await start((app) =>
-      app.getHttpAdapter().setOnRequestHook(async ({ headers }: any, reply: any) => {
-        if (headers.from) mark(reply, headers.from);
-      }),
-    );
+    const { url } = await startWithHook(({ headers }, reply) => {
+      if (headers.from) mark(reply, headers.from);
+    });
     const users = ['user-1', 'user-1', 'user-2', undefined];
     const requests = users.map((user) => ask(user && `From: ${user}\r\n`));
     const responses = await exchange(url, [...requests, closing]);
@@ -182,11 +187,9 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
   test.each(['Date', 'Connection'])(
     'lacks %s only for the caller who had it removed',
     async (name) => {
-      const { url } = await start((app) =>
-        app.getHttpAdapter().setOnRequestHook(async ({ headers }: any, reply: any) => {
-          if (headers.from) reply.raw.removeHeader(name);
-        }),
-      );
+      const { url } = await startWithHook(({ headers }, reply) => {
+        if (headers.from) reply.raw.removeHeader(name);
+      });
       const without = ask('From: a\r\n');
       const responses = await exchange(url, [without, ask(), without, closing]);
       expect(responses.map((each) => each.includes(`\n${name}`))).toEqual([
@@ -200,21 +203,17 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
 
   test('keeps a header that is not ASCII as the app gave it', async () => {
     const value = 'attachment; filename="Crème.json"';
-    const { url } = await start((app) =>
-      app.getHttpAdapter().setOnRequestHook(async (_: any, reply: any) => {
-        reply.header('content-disposition', value);
-      }),
-    );
+    const { url } = await startWithHook((_, reply) => {
+      reply.header('content-disposition', value);
+    });
     const responses = await exchange(url, [ask(), ask(), closing]);
     expect(responses).toEqual(times(3, () => expect.stringContaining(value)));
   });
 
   test('closes the connection if the app asks for that', async () => {
-    const { url } = await start((app) =>
-      app.getHttpAdapter().setOnRequestHook(async (_: any, reply: any) => {
-        reply.header('connection', 'close');
-      }),
-    );
+    const { url } = await startWithHook((_, reply) => {
+      reply.header('connection', 'close');
+    });
     for (let count = 0; count < 3; count++) expect(await exchange(url, [ask()])).toHaveLength(1);
   });
 

@@ -24,10 +24,10 @@ const ROOM = 8 * 1024 * 1024;
 /** Counted for each on top of its body, so that a stream of small ones is not all kept. */
 const OVERHEAD = 4096;
 
-/** Node's own. There is none if an agent that loaded earlier has wrapped it. */
-const nodesWriteHead: unknown = [Reflect.get(ServerResponse.prototype, 'writeHead')].find((found) =>
-  Function.prototype.toString.call(found).includes('this._storeHeader('),
-);
+const writeHeadAtImport: unknown = Reflect.get(ServerResponse.prototype, 'writeHead');
+const isNodes = Function.prototype.toString.call(writeHeadAtImport).includes('this._storeHeader(');
+/** There is none if an agent that loaded earlier has wrapped it. */
+const nodesWriteHead = isNodes ? writeHeadAtImport : undefined;
 
 /** What was sent in one second, which is how long a `Date` header holds: by body, or else by ETag. */
 let sent = { second: 0, room: 0, wires: new Map<Buffer | string, Wire>() };
@@ -62,7 +62,8 @@ export function write(outgoing: ServerResponse, { status, headers, body, etag }:
   const second = Math.floor(Date.now() / 1000);
   if (second !== sent.second) sent = { second, room: ROOM, wires: new Map() };
 
-  const wire = sent.wires.get(body ?? etag);
+  const key = body ?? etag;
+  const wire = sent.wires.get(key);
   const { server } = raw.req.socket as { server?: unknown };
   if (wire && wire.server === server && isSame(wire.headers, headers)) {
     wire.bytes ??= Buffer.concat([Buffer.from(wire.head, 'latin1'), body ?? Buffer.alloc(0)]);
@@ -75,9 +76,10 @@ export function write(outgoing: ServerResponse, { status, headers, body, etag }:
   const size = OVERHEAD + (body?.length ?? 0);
   if (size > sent.room) return;
   sent.room -= size;
-  sent.wires.set(body ?? etag, { headers, server, head: raw._header!, bytes: undefined });
+  sent.wires.set(key, { headers, server, head: raw._header!, bytes: undefined });
 }
 
 function isSame(one: readonly string[], other: readonly string[]): boolean {
-  return one === other || (one.length === other.length && one.every((at, i) => at === other[i]));
+  if (one === other) return true;
+  return one.length === other.length && one.every((each, index) => each === other[index]);
 }

@@ -113,7 +113,7 @@ function race(spec: Race): Row {
     title,
     scale: SMALL_SCALE,
     async measure(bench) {
-      const service = await bench.startService(guarded, { CORS_ORIGINS: corsOrigin ?? '' });
+      const service = await bench.startService({ guarded, corsOrigin });
       const traffic = await spec.traffic(service, bench);
       const { paths, headers = {} } = traffic;
       const peers = bench.chosen(spec.peers ?? PEERS);
