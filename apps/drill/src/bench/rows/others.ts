@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { median, range } from 'd3-array';
-import { createCache, defineCache } from '#cache';
+import { Registry } from 'prom-client';
+import { createCache, defineCache, registerMetrics } from '#cache';
 import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
 import type { Findings } from '../findings.js';
 import { rawGet } from '../raw-get.js';
@@ -34,8 +35,10 @@ async function routes(bench: Bench): Promise<Findings> {
     });
 
   const series = await bench.alternate({
+    'GET /health/live': call('GET /health/live'),
     'GET /health/ready': call('GET /health/ready'),
     'GET /metrics': timed(() => rawGet(pod.metricsUrl)),
+    'GET /docs-json': call('GET /docs-json'),
     'PATCH /listings/:id': patch(`/listings/${listingId}`, 'title'),
     'PATCH /sellers/:id': patch(`/sellers/${sellerId}`, 'name'),
     'POST /listings': post('/listings', (id, title) => {
@@ -47,8 +50,11 @@ async function routes(bench: Bench): Promise<Findings> {
     }),
     'POST /categories': post('/categories', (slug, name) => ({ slug, name })),
     'DELETE /sales/:id': call('DELETE /sales/absent'),
+    'DELETE /reviews/:id': call('DELETE /reviews/absent'),
+    'GET /admin/cache': call('GET /admin/cache'),
     'GET /admin/cache/trending': call('GET /admin/cache/trending'),
     'POST /admin/cache/trending/refresh': call('POST /admin/cache/trending/refresh'),
+    'POST /admin/cache/seller/expire': call('POST /admin/cache/seller/expire'),
     'DELETE /admin/cache/listing': call('DELETE /admin/cache/listing'),
   });
   return { series, ratios: [] };
@@ -56,6 +62,7 @@ async function routes(bench: Bench): Promise<Findings> {
 
 async function calls(bench: Bench): Promise<Findings> {
   const cache = createCache({ redis: bench.stack.redis.url });
+  registerMetrics(cache, { registry: new Registry() });
   const record = defineCache<number, number>({
     name: 'record',
     key: (id) => [id],
@@ -71,6 +78,8 @@ async function calls(bench: Bench): Promise<Findings> {
     const series = await bench.alternate({
       peek: timed(async () => cache.peek(record, 0), fill),
       expire: timed(() => cache.expire(record, 0), fill),
+      expireMany: timed(() => cache.expireMany(record, ids), fill),
+      expireAll: timed(() => cache.expireAll(record), fill),
       refresh: timed(() => cache.refresh(record, 0, () => 0), fill),
       invalidateMany: timed(() => cache.invalidateMany(record, ids), fill),
       invalidateTag: timed(() => cache.invalidateTag('all'), fill),
