@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { withoutAudience } from './key.js';
 import type { Place } from './places.js';
 
@@ -31,6 +31,11 @@ const RESUMING = 2;
 const running = new AsyncLocalStorage<Load>();
 let runningCount = 0;
 
+/** A load starts in the async context of whoever woke its flight, who may be another tenant. */
+export function inCallersContext(loader: Loader): Loader {
+  return AsyncResource.bind((load: LoadContext) => running.run(load as Load, loader, load));
+}
+
 /** One call of a loader, from the queue to its end. */
 export class Load implements LoadContext {
   state: 'queued' | 'running' | 'ended' = 'queued';
@@ -60,7 +65,7 @@ export class Load implements LoadContext {
         if (this.state === 'ended') return;
         this.state = 'running';
         runningCount++;
-        return running.run(this, loader, this);
+        return loader(this);
       };
       this.takePlaces(priority).then(start).then(resolve, reject);
     });

@@ -9,7 +9,7 @@ import { hit } from './hits.js';
 import { HotKeys } from './hot-keys.js';
 import { joinSegments, type Audience, type KeySegment } from './key.js';
 import { LoadLane, type LoadCap } from './load-lane.js';
-import type { Loader, Task } from './load.js';
+import { inCallersContext, type Loader, type Task } from './load.js';
 import { NearCache, type Copy } from './near-cache.js';
 import type { Policy } from './policy.js';
 import type { Change, Keyspace, LookRequest, News, Store } from './store.js';
@@ -91,7 +91,7 @@ export class Region implements Keyspace {
 
   task(loader: Loader, args: unknown, audience?: Audience): Task {
     const tags = this.definition.tags?.(args as never, audience) ?? [];
-    return { loader, tags: tags.map((tag) => joinSegments([tag])) };
+    return { loader: inCallersContext(loader), tags: tags.map((tag) => joinSegments([tag])) };
   }
 
   /** Answers at once from a trusted copy, and otherwise as soon as the store or a load can. */
