@@ -35,12 +35,12 @@ it("serves Node's metrics on their own port, with `_total` on counters only", as
 it('counts requests by method, route and status', async () => {
   for (const id of ['mug', 'mug', 'none']) await app.http.get(`/listings/${id}`);
   const metrics = await scrape(app);
-  const of = (part, labels) =>
+  const of = (part, labels, bound = '') =>
     metrics.get(
-      `http_request_duration_seconds_${part}{method="GET",route="/listings/:id",${labels}}`,
+      `http_request_duration_seconds_${part}{${bound}method="GET",route="/listings/:id",${labels}}`,
     );
   expect(of('count', 'status="200"')).toBe(2);
-  expect(of('bucket', 'status="200",le="+Inf"')).toBe(2);
+  expect(of('bucket', 'status="200"', 'le="+Inf",')).toBe(2);
   expect(of('sum', 'status="200"')).toBeGreaterThan(0);
   expect(of('count', 'status="404"')).toBe(1);
 });

@@ -1,7 +1,6 @@
 import { open } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
-import { setFlagsFromString } from 'node:v8';
 import { Database } from '../database/database.js';
 import { assertMigrated } from '../database/migrations.js';
 import { importCsv, type Observer } from '../import/import.js';
@@ -12,8 +11,6 @@ import { readDatabaseUrl } from '../settings/settings.js';
 const PROGRESS_EVERY_MS = 2000;
 
 export async function run(table: TableName, file: string, options: ImportOptions): Promise<void> {
-  // Left alone, V8 lets garbage reach several times the live heap, which nearly doubles the peak.
-  setFlagsFromString('--heap-growing-percent=30');
   const startedAt = performance.now();
   const database = new Database({ url: readDatabaseUrl(readEnvironment()), poolMax: 1 });
   const input = await openInput(file);

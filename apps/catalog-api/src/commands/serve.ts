@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { Logger } from '@nestjs/common';
 import { createApp, listen } from '../app.js';
 import { Database } from '../database/database.js';
@@ -6,20 +5,15 @@ import { DatabaseUnavailableError, sqlState } from '../database/errors.js';
 import { assertMigrated } from '../database/migrations.js';
 import { drainBeforeClosing } from '../health/drain.js';
 import { JsonLogger } from '../logging/json-logger.js';
-import '../quick-ticks.js';
 import { readEnvironment } from '../settings/environment.js';
 import { Settings } from '../settings/settings.js';
 
 /** Postgres is up, and refuses the user or the password (28) or knows no such database (3D). */
 const WRONG_URL = /^(28|3D)/;
 
-/** Where memory is plentiful, V8 lets a busy heap reach four times its live size before collecting. */
-const HEAP_GROWTH = '--heap-growing-percent=50';
-
 const logger = new Logger('Catalog');
 
 export async function run(): Promise<void> {
-  setFlagsFromString(HEAP_GROWTH);
   const settings = new Settings(readEnvironment());
   Logger.overrideLogger(new JsonLogger());
   await checkDatabase(settings.databaseUrl);

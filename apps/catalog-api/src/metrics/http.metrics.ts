@@ -1,22 +1,27 @@
 import { Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { type Metric, Registry } from 'prom-client';
-import { RequestHistogram } from './request-histogram.js';
+import { Histogram, Registry } from 'prom-client';
+
+/** In seconds, from a hit in memory to a caller's deadline. */
+const BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.12, 0.25, 0.5, 1, 2.5, 5, 10];
 
 /** Times every response, labelled by its route's pattern so that URLs add no series. */
 @Injectable()
 export class HttpMetrics {
   constructor(registry: Registry, { httpAdapter }: HttpAdapterHost) {
-    const histogram = new RequestHistogram();
-    // The registry only calls `get` and `reset`, but its type lists prom-client's own classes.
-    registry.registerMetric(histogram as unknown as Metric);
+    const histogram = new Histogram({
+      name: 'http_request_duration_seconds',
+      help: 'Time from the start of a request to the end of its response.',
+      labelNames: ['method', 'route', 'status'],
+      buckets: BUCKETS,
+      registers: [registry],
+    });
 
-    // Through Nest's hook: one of Fastify's own would keep the cache from its quickest way to send.
     httpAdapter.setOnResponseHook(
-      (request: FastifyRequest, reply: FastifyReply, done: () => void) => {
-        const route = request.routeOptions.url ?? 'unmatched';
-        histogram.observe(request.method, route, reply.statusCode, reply.elapsedTime / 1000);
+      ({ method, routeOptions }: FastifyRequest, reply: FastifyReply, done: () => void) => {
+        const labels = { method, route: routeOptions.url ?? 'unmatched', status: reply.statusCode };
+        histogram.observe(labels, reply.elapsedTime / 1000);
         done();
       },
     );

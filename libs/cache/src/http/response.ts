@@ -5,10 +5,9 @@ import type { Representation } from './representation.js';
 
 export interface Response {
   readonly status: 200 | 304;
-  /** Names and values in turn, as `writeHead` takes them. */
+  /** Names and values in turn. */
   readonly headers: string[];
   readonly body: Buffer | undefined;
-  readonly etag: string;
 }
 
 /** What Fastify's reply and Express's response have in common. */
@@ -30,7 +29,7 @@ export function respond(
   // Only this header is passed on: `fetch` adds `no-cache` to it, which would rule out a 304.
   const known = request['if-none-match'];
   if (known !== undefined && isFresh({ 'if-none-match': known }, { etag })) {
-    return { status: 304, headers, body: undefined, etag };
+    return { status: 304, headers, body: undefined };
   }
 
   headers.push('content-type', contentType);
@@ -38,7 +37,7 @@ export function respond(
   if (encoding !== 'identity') headers.push('content-encoding', encoding);
   return andThen(representation.bodies[encoding] ?? representation.encode(encoding), (body) => {
     headers.push('content-length', String(body.length));
-    return { status: 200, headers, body, etag };
+    return { status: 200, headers, body };
   });
 }
 
@@ -49,13 +48,6 @@ export function addHeaders(reply: Reply, headers: readonly string[]): void {
     const own = reply.getHeader(name) as string | string[] | undefined;
     reply.header(name, combine(name, own?.toString(), headers[index + 1]!));
   }
-}
-
-/** The other way round: adds one that the app has set to ours. */
-export function addOwnHeader(headers: string[], name: string, own: string): void {
-  const at = headers.findIndex((each, index) => index % 2 === 0 && each === name);
-  if (at < 0) headers.push(name, own);
-  else headers[at + 1] = combine(name, own, headers[at + 1]!);
 }
 
 /** The app's own `Cache-Control` and `Content-Type` stand. */

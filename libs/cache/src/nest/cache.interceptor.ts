@@ -8,13 +8,11 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import type { FastifyReply } from 'fastify';
 import { lastValueFrom, of, type Observable } from 'rxjs';
 import { NotFound } from '../core/content.js';
 import { CacheUnavailableError } from '../core/errors.js';
 import { andThen, type Eventual } from '../core/eventual.js';
 import type { Answer } from '../core/waiters.js';
-import { divert } from '../http/fastify-send.js';
 import { addHeaders, type Reply, type Response } from '../http/response.js';
 import type { CachedRoute } from './cached-route.js';
 import { CachedRoutes } from './cached-routes.js';
@@ -33,7 +31,7 @@ export class CacheInterceptor implements NestInterceptor {
     const [request, reply] = context.getArgs<[Request, Reply]>();
     const hit = route.traits.hasInterceptors ? undefined : route.hit(request);
     return andThen(hit, (response) =>
-      response ? this.send(route, reply, response) : this.readThrough(route, request, reply, next),
+      response ? this.send(reply, response) : this.readThrough(route, request, reply, next),
     );
   }
 
@@ -59,7 +57,7 @@ export class CacheInterceptor implements NestInterceptor {
 
     const { content } = answer.entry;
     if (content.found && !route.traits.hasInterceptors) {
-      return this.send(route, reply, await route.respond(id, input, answer, request.headers));
+      return this.send(reply, await route.respond(id, input, answer, request.headers));
     }
     addHeaders(reply, route.cacheHeaders(answer));
     if (!content.found) throw new NotFoundException(JSON.parse(content.json) ?? undefined);
@@ -67,12 +65,8 @@ export class CacheInterceptor implements NestInterceptor {
     return of(structuredClone(route.bodyOf(content, input)));
   }
 
-  private send(route: CachedRoute, reply: Reply, response: Response): Observable<unknown> {
-    const { status, headers, body } = response;
+  private send(reply: Reply, { status, headers, body }: Response): Observable<unknown> {
     const isFastify = this.host.httpAdapter.getType() === 'fastify';
-    // A class serializer may hand Nest a copy of the body.
-    const arrivesAsItIs = isFastify && route.traits.classSerializers.length === 0;
-    if (arrivesAsItIs && divert(reply as FastifyReply, response)) return of(body);
     addHeaders(reply, headers);
     if (body === undefined) return of(void reply.status(status));
     // Express would send a bare buffer as JSON.

@@ -9,37 +9,20 @@ import { cacheControl, cacheStatus } from '../http/cache-headers.js';
 import { type Response, respond } from '../http/response.js';
 import { Representation } from '../http/representation.js';
 import type { Input, RouteSpec } from './metadata.js';
-import { asksTheSame, type Request, type RouteInput } from './route-input.js';
+import type { Request, RouteInput } from './route-input.js';
 
 export interface RouteTraits {
   /** Other interceptors expect a value, so the route cannot answer with finished bytes. */
   readonly hasInterceptors: boolean;
-  /** These have been applied before the value was stored, and let finished bytes pass. */
-  readonly classSerializers: readonly unknown[];
   /** A guard may refuse some callers, so no shared cache downstream may keep the answer. */
   readonly hasGuards: boolean;
   /** Nest does nothing for this route that a near hit would miss by going round it. */
   readonly canSkipNest: boolean;
 }
 
-interface Hit {
-  readonly request: Request;
-  readonly input: Input;
-  readonly answer: Answer;
-  readonly response: Eventual<Response>;
-  readonly until: number;
-}
-
-/**
- * In a rush most requests are alike, so for this many milliseconds one that asks the same as the
- * last shares its validation and its headers. Each still makes its own read.
- */
-const SHARE_FOR = 10;
-
 /** The key and render code of one `@Cached` route, shared by the interceptor and the fast path. */
 export class CachedRoute {
   private readonly cacheControl: string;
-  private last: Hit | undefined;
 
   constructor(
     /** Tells this route's forms of a value from those of others that share the definition. */
@@ -74,10 +57,6 @@ export class CachedRoute {
 
   /** The whole response, if the cache can give it without the handler. */
   hit(request: Request): Eventual<Response | undefined> {
-    const { last } = this;
-    if (last && this.region.clock.now() < last.until && asksTheSame(last.request, request)) {
-      return this.hitFor(request, last.input, last);
-    }
     return andThen(this.input.read(request), (input) => input && this.hitFor(request, input));
   }
 
@@ -98,17 +77,12 @@ export class CachedRoute {
     return respond(representation, request, this.cacheHeaders(answer));
   }
 
-  private hitFor(request: Request, input: Input, same?: Hit): Eventual<Response | undefined> {
+  private hitFor(request: Request, input: Input): Eventual<Response | undefined> {
     const id = this.idOf(input, this.audienceOf(request));
-    return andThen(hit(this.region, id), (answer) => {
-      if (answer === undefined) return undefined;
-      const { entry, result } = answer;
-      if (entry === same?.answer.entry && result === same.answer.result) return same.response;
-      const response = this.respond(id, input, answer, request.headers);
-      const until = same?.until ?? this.region.clock.now() + SHARE_FOR;
-      this.last = { request, input, answer, response, until };
-      return response;
-    });
+    return andThen(
+      hit(this.region, id),
+      (answer) => answer && this.respond(id, input, answer, request.headers),
+    );
   }
 
   /** The finished body for this input, which is rendered once and kept with the near copy. */

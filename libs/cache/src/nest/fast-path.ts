@@ -3,8 +3,7 @@ import { Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, preHandlerHookHandler, RouteOptions } from 'fastify';
 import { andThen } from '../core/eventual.js';
-import { send } from '../http/fastify-send.js';
-import type { Response } from '../http/response.js';
+import { addHeaders, type Response } from '../http/response.js';
 import type { CachedRoute } from './cached-route.js';
 import { CachedRoutes } from './cached-routes.js';
 import { CACHED_ROUTE } from './metadata.js';
@@ -47,8 +46,11 @@ function answering(route: CachedRoute): preHandlerHookHandler {
   // A strict read waits for the end of the turn anyway, to share a command with the others.
   const ready = route.region.policy.near ? endOfTurn : () => Promise.resolve();
   return (request, reply, done) => {
-    const finish = (response: Response | undefined): void =>
-      response ? send(reply, response) : done();
+    const finish = (response: Response | undefined): void => {
+      if (response === undefined) return done();
+      addHeaders(reply, response.headers);
+      void reply.status(response.status).send(response.body);
+    };
     ready()
       .then(() => andThen(route.hit(request), finish))
       .catch(() => done()); // The interceptor meets the same error, where Nest's filters see it.

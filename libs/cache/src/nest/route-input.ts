@@ -45,22 +45,6 @@ export class RouteInput {
   }
 }
 
-/** Whether the two have the same inputs, and would accept the same response. */
-export function asksTheSame(one: Request, other: Request): boolean {
-  return (
-    hasSameFields(one.params as Input, other.params as Input) &&
-    hasSameFields(one.query as Input, other.query as Input) &&
-    one.headers['accept-encoding'] === other.headers['accept-encoding'] &&
-    one.headers['if-none-match'] === other.headers['if-none-match']
-  );
-}
-
-function hasSameFields(one: Input, other: Input): boolean {
-  for (const name in one) if (one[name] !== other[name]) return false;
-  for (const name in other) if (one[name] !== other[name]) return false;
-  return true;
-}
-
 /** Otherwise a query could stand in for a path parameter in the key, but not in the handler. */
 function add(input: Fields, name: string, value: unknown): void {
   if (Object.hasOwn(input, name) && input[name] !== value) throw givenTwice(name);

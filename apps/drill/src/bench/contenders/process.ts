@@ -1,8 +1,5 @@
 // What the benchmark tells a contender's process. Servers listen on loopback only.
 
-// This helps any Node server, so every contender gets it.
-import '../../../../catalog-api/dist/quick-ticks.js';
-
 export const HOST = '127.0.0.1';
 export const PORT = Number(process.env.PORT);
 export const REDIS_URL = process.env.REDIS_URL!;

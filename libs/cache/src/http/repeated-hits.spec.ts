@@ -2,14 +2,7 @@ import { ServerResponse } from 'node:http';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { jest } from '@jest/globals';
-import {
-  ClassSerializerInterceptor,
-  Controller,
-  Get,
-  HttpCode,
-  Param,
-  UseGuards,
-} from '@nestjs/common';
+import { ClassSerializerInterceptor, Controller, Get, HttpCode, UseGuards } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import { waitUntil } from '#local-stack';
 import { defineCache } from '../core/definition.js';
@@ -18,13 +11,6 @@ import { times } from '../testing/fleet.js';
 import { useNestApps } from '../testing/nest-app.js';
 
 const menu = defineCache({ name: 'menu', fresh: '10m' });
-const poster = defineCache<{ name: string }>({
-  name: 'poster',
-  key: ({ name }) => [name],
-  fresh: '10m',
-  nearBytes: 2 ** 28,
-});
-const UNCOMPRESSED = { headers: { 'accept-encoding': 'identity' } };
 const MENU = times(100, (rank) => `Crème brûlée ${rank}`);
 
 @Controller()
@@ -42,12 +28,6 @@ class Cafe {
     return MENU;
   }
 
-  @Get('posters/:name')
-  @Cached(poster, { audience: 'everyone' })
-  poster(@Param('name') name: string) {
-    return name.repeat(2_000_000);
-  }
-
   @Get('copied')
   @HttpCode(203)
   @Cached(menu, { audience: 'everyone' })
@@ -57,12 +37,7 @@ class Cafe {
 }
 
 const apps = useNestApps();
-let wallClock: jest.Spied<typeof Date.now>;
-let second = Math.floor(Date.now() / 1000);
-beforeEach(() => void (wallClock = jest.spyOn(Date, 'now').mockReturnValue(1000 * (second += 2))));
 afterEach(() => void jest.restoreAllMocks());
-
-const spyOnRendering = () => jest.spyOn(ServerResponse.prototype as any, '_storeHeader');
 
 /** Sends the requests down one connection, and returns each response once the server closes it. */
 async function exchange(url: string, requests: string[]) {
@@ -95,33 +70,22 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     ['plain', 200, () => ''],
     ['compressed', 200, () => 'Accept-Encoding: gzip\r\n'],
     ['unchanged', 304, (etag: string) => `If-None-Match: ${etag}\r\n`],
-  ])('%s, has the bytes and the status that Node gave the first', async (_, status, headers) => {
+  ])('%s, has the bytes and the status of the first', async (_, status, headers) => {
     const statuses: number[] = [];
     const { url, etag } = await start((app) =>
       app.getHttpAdapter().setOnResponseHook(async (_: any, reply: any) => {
         statuses.push(reply.statusCode);
       }),
     );
-    const rendered = spyOnRendering();
     const responses = await exchange(url, [...times(5, () => ask(headers(etag))), closing]);
 
     expect(responses[0]).toMatch(`HTTP/1.1 ${status} `);
     expect(responses.slice(0, -1)).toEqual(times(5, () => responses[0]));
-    expect(rendered).toHaveBeenCalledTimes(2);
     await waitUntil(() => statuses.length === 7, 'the hooks');
     expect(statuses.slice(1, -1)).toEqual(times(5, () => status));
   });
 
-  test('gets a new head, for its date, in the next second', async () => {
-    const { url } = await start();
-    await exchange(url, [ask(), ask(), closing]);
-    const rendered = spyOnRendering();
-    wallClock.mockReturnValue(Date.now() + 1000);
-    await exchange(url, [ask(), ask(), closing]);
-    expect(rendered).toHaveBeenCalledTimes(2);
-  });
-
-  test('is not sent to a request that needs other headers', async () => {
+  test('counts its time left down', async () => {
     const { url, clock } = await start();
     const timesLeft = async () =>
       (await exchange(url, [ask(), ask(), closing])).map((each) => /ttl=(\d+)/.exec(each)![1]);
@@ -130,9 +94,8 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     expect(await timesLeft()).toEqual(before.map((seconds) => String(Number(seconds) - 1)));
   });
 
-  test("with the app's own headers, is reused only for callers who get the same", async () => {
+  test("has the app's own headers for its caller", async () => {
     const { url } = await start((app) => app.enableCors({ origin: true }));
-    const rendered = spyOnRendering();
     const origins = ['a', 'a', 'a', 'b', 'b'];
     const responses = await exchange(url, [
       ...origins.map((o) => ask(`Origin: ${o}\r\n`)),
@@ -142,7 +105,6 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     const allowed = responses.map((each) => /^access-control-allow-origin: (.*)/m.exec(each)?.[1]);
     expect(allowed).toEqual([...origins, undefined]);
     expect(responses[2]).toMatch('vary: Origin, Accept-Encoding');
-    expect(rendered).toHaveBeenCalledTimes(3);
   });
 
   test.each<[string, (reply: any, user: string) => unknown]>([
@@ -263,21 +225,6 @@ describe.each(['/open', '/guarded'])('a repeated hit on %s', (path) => {
     await exchange(url, [ask(), ask(), ask(), closing]);
     expect(seen).toEqual(times(4, () => (name === 'end' ? JSON.stringify(MENU) : control)));
   });
-});
-
-test('only so many bytes of responses are kept in a second', async () => {
-  const { url } = await apps.start({ controllers: [Cafe] });
-  const rendered = spyOnRendering();
-  const rendersOfRepeats = async (path: string) => {
-    const get = async () => (await fetch(url + path, UNCOMPRESSED)).arrayBuffer();
-    for (let count = 0; count < 2; count++) await get();
-    rendered.mockClear();
-    for (let count = 0; count < 2; count++) await get();
-    return rendered.mock.calls.length;
-  };
-  const counts = [];
-  for (const name of times(5, String)) counts.push(await rendersOfRepeats(`/posters/${name}`));
-  expect([counts[0], counts[4]]).toEqual([0, 2]);
 });
 
 test('a class serializer that copies the body leaves the headers', async () => {
