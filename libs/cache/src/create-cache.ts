@@ -1,11 +1,11 @@
-import { StampedeCache, type CoreOptions } from './core/cache.js';
 import { systemClock } from './core/clock.js';
 import { MemoryStore } from './memory/memory-store.js';
 import type { LinkOptions } from './redis/link.js';
 import { RedisStore } from './redis/redis-store.js';
+import { StampedeCache, type CacheSettings } from './stampede-cache.js';
 
 export interface CacheOptions
-  extends Omit<CoreOptions, 'namespace'>, Pick<LinkOptions, 'redisTimeoutMs'> {
+  extends Omit<CacheSettings, 'namespace'>, Pick<LinkOptions, 'redisTimeoutMs'> {
   /**
    * A URL, or an ioredis client whose settings the cache copies for connections of its own.
    * `false` keeps everything in this one process, for development and tests.
@@ -26,7 +26,7 @@ export function createCache({ namespace = 'cache', redis, ...rest }: CacheOption
   }
   const options = { ...rest, namespace };
   const store = redis
-    ? new RedisStore({ ...options, redis })
+    ? new RedisStore({ redis, namespace, redisTimeoutMs: options.redisTimeoutMs })
     : new MemoryStore(options.clock ?? systemClock);
   return new StampedeCache(store, options);
 }

@@ -1,7 +1,6 @@
 // Everything here is listed in docs/library.md.
-export type { DefinitionAdmin, DefinitionReport, EntryReport } from './core/admin.js';
-export { StampedeCache, type Peeked } from './core/cache.js';
-export type { Cached as CachedValue } from './core/content.js';
+export type { DefinitionAdmin, DefinitionReport, EntryReport } from './admin/admin.js';
+export type { Cached as CachedValue } from './core/entry.js';
 export {
   defineCache,
   type AnyDefinition,
@@ -17,3 +16,5 @@ export { createCache, type CacheOptions } from './create-cache.js';
 export { registerMetrics, type MetricsOptions } from './metrics/cache-metrics.js';
 export { StampedeCacheModule, type CacheModuleOptions } from './nest/cache.module.js';
 export { Cached, Loads, type CachedOptions } from './nest/decorators.js';
+export { LoadSignal } from './nest/load-signal.js';
+export { StampedeCache, type Peeked } from './stampede-cache.js';

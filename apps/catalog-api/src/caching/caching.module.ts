@@ -9,6 +9,8 @@ import { categoryTrendingCache, trendingCache } from '../trending/trending.cache
 
 /** Connections that loaders can never take, so that writes go on through a storm of misses. */
 const KEPT_FOR_WRITES = 2;
+/** Past this many waiting loads of one kind, a read gets its 503 at once. */
+const MAX_QUEUED_LOADS = 1000;
 
 function cacheOptions(
   settings: Settings,
@@ -19,6 +21,7 @@ function cacheOptions(
     redis: settings.redisUrl,
     namespace: settings.cacheNamespace,
     maxLoads: Math.max(1, settings.dbPoolMax - KEPT_FOR_WRITES),
+    maxQueuedLoads: MAX_QUEUED_LOADS,
     policies: {
       [trendingCache.name]: settings.trending,
       [categoryTrendingCache.name]: settings.trending,

@@ -1,9 +1,10 @@
 import { defineCache } from '#cache';
-import { RECORD_LOAD_TIMEOUT } from '../records/load-timeout.js';
+import { MAX_WAIT, RECORD_LOAD_TIMEOUT } from '../caching/timeouts.js';
 import type { CategoryList } from './categories.schemas.js';
 
 export const categoriesCache = defineCache<void, CategoryList>({
   name: 'categories',
   fresh: '1h',
   loadTimeout: RECORD_LOAD_TIMEOUT,
+  maxWait: MAX_WAIT,
 });

@@ -1,6 +1,6 @@
 import { defineCache } from '#cache';
+import { MAX_WAIT, RECORD_LOAD_TIMEOUT } from '../caching/timeouts.js';
 import type { IdParams } from '../records/fields.js';
-import { RECORD_LOAD_TIMEOUT } from '../records/load-timeout.js';
 import type { StoredListing } from './listings.schemas.js';
 
 /** Strict: every read asks Redis, so one that starts after a write's response sees it. */
@@ -9,6 +9,7 @@ export const listingCache = defineCache<IdParams, StoredListing>({
   key: ({ id }) => [id],
   fresh: '10m',
   loadTimeout: RECORD_LOAD_TIMEOUT,
+  maxWait: MAX_WAIT,
   near: false,
   nearBytes: 32 * 2 ** 20,
 });

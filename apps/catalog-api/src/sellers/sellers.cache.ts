@@ -1,6 +1,6 @@
 import { defineCache } from '#cache';
+import { MAX_WAIT, RECORD_LOAD_TIMEOUT } from '../caching/timeouts.js';
 import type { IdParams } from '../records/fields.js';
-import { RECORD_LOAD_TIMEOUT } from '../records/load-timeout.js';
 import type { StoredSeller } from './sellers.schemas.js';
 
 export const sellerCache = defineCache<IdParams, StoredSeller>({
@@ -8,4 +8,5 @@ export const sellerCache = defineCache<IdParams, StoredSeller>({
   key: ({ id }) => [id],
   fresh: '10m',
   loadTimeout: RECORD_LOAD_TIMEOUT,
+  maxWait: MAX_WAIT,
 });

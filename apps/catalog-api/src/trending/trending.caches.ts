@@ -1,4 +1,5 @@
 import { defineCache } from '#cache';
+import { MAX_WAIT } from '../caching/timeouts.js';
 import {
   TRENDING_WINDOWS,
   type TrendingCategories,
@@ -25,6 +26,7 @@ export const trendingCache = defineCache<WindowArgs, TrendingCategories>({
   version: 3,
   key: ({ window }) => (window === HOME_PAGE.window ? [] : [window]),
   warm: EVERY_WINDOW,
+  maxWait: MAX_WAIT,
   ...timing,
 });
 
@@ -34,5 +36,6 @@ export const categoryTrendingCache = defineCache<CategoryArgs, TrendingListings 
   key: ({ category, window }) => [category, window],
   nearBytes: 48 * 2 ** 20,
   maxFleetLoads: 3,
+  maxWait: MAX_WAIT,
   ...timing,
 });

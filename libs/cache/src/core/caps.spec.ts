@@ -94,7 +94,7 @@ describe.each(Object.entries(TOPOLOGIES))('the caps on loads, on %s', (_, startS
 
   test('a lock that is granted during shutdown is freed, and starts no load', async () => {
     const [{ cache, faults }] = await fleet.start(1);
-    const gate = faults.delayReply('look');
+    const gate = faults.delayReply('lock');
     const read = cache.getOrLoad(price, 1, source.load).catch((error) => error);
     await gate.reached;
     const closing = cache.close();
@@ -109,7 +109,7 @@ describe.each(Object.entries(TOPOLOGIES))('the caps on loads, on %s', (_, startS
     async () => {
       const [lost, other] = await fleet.start(2);
       const lostSource = new Source();
-      lost.faults.loseReply('look');
+      lost.faults.loseReply('lock');
       await lost.cache.getOrLoad(price, 1, lostSource.load);
       expect(await fleet.keys()).toEqual([`{${fleet.key('price:v1:1')}}:lock`]);
 

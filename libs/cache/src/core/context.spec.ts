@@ -23,7 +23,7 @@ describe.each(Object.entries(TOPOLOGIES))("a loader's async context, on %s", (_,
     await holder.cache.invalidate(orders, 'a');
     const late = readAs(pod, 'a');
     await fleet.settle();
-    await tenant.run('b', () => pod.cache.invalidateAll(orders));
+    await tenant.run('b', () => pod.cache.invalidate(orders, 'a'));
     gate.open();
     expect([await early, await late]).toEqual(['a', 'a']);
   });

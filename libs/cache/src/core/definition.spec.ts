@@ -15,7 +15,7 @@ test.each([
 
 test('two definitions cannot share a name', async () => {
   const cache = createCache({ redis: 'redis://127.0.0.1' });
-  cache.region(defineCache({ name: 'twin', fresh: '1m' }));
-  expect(() => cache.region(defineCache({ name: 'twin', fresh: '1m' }))).toThrow('Rename one');
+  cache.reader(defineCache({ name: 'twin', fresh: '1m' }));
+  expect(() => cache.reader(defineCache({ name: 'twin', fresh: '1m' }))).toThrow('Rename one');
   await cache.close();
 });

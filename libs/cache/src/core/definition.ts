@@ -11,7 +11,7 @@ export interface DefinitionOptions<Args> extends PolicyOptions {
   readonly version?: number;
   /** Everything that the value depends on. Leave it out for a definition with one entry. */
   readonly key?: (args: Args) => readonly KeySegment[];
-  /** Names by which `invalidateTag` finds the entry. `audience` is a per-user route's. */
+  /** Names for `invalidateTag`, the same for every read of a key. `audience` is a per-user route's. */
   readonly tags?: (args: Args, audience?: Audience) => readonly string[];
   /** Entries that are rebuilt before they turn stale, with or without traffic. */
   readonly warm?: readonly Args[];

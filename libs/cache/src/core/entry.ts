@@ -1,5 +1,18 @@
-import type { Content } from './content.js';
-import type { StoredEntry } from './store.js';
+import type { Jsonify, ReadonlyDeep } from 'type-fest';
+import type { Policy } from './policy.js';
+import type { Stamps, StoredContent, StoredEntry } from './store.js';
+
+/** What a `Value` is once cached: its JSON form, frozen. "Not found" is `undefined`. */
+export type Cached<Value> = unknown extends Value
+  ? unknown
+  : Value extends null | undefined
+    ? undefined
+    : ReadonlyDeep<Jsonify<Value>>;
+
+/** A loader's way to say "not found" with a reason, which is cached with it. */
+export class NotFound {
+  constructor(readonly reason: unknown) {}
+}
 
 /** Content, and when it was built, turns stale and dies, by this process's clock. */
 export interface Entry {
@@ -8,23 +21,86 @@ export interface Entry {
   readonly freshUntil: number;
   readonly expiresAt: number;
   readonly buildMs: number;
-  /** The key's invalidation mark when this entry was current. */
-  readonly mark: string | undefined;
+  /** The key's stamps when this was last known to be current, if the store has ever told them. */
+  readonly stamps: Stamps | undefined;
+  /** False if the store could not take it. */
+  readonly isShared: boolean;
+}
+
+/**
+ * What one load produced. The value always comes from the JSON text, also in the process that
+ * loaded it, so a miss and a hit cannot differ; and it is frozen, because all callers share it.
+ */
+export class Content implements StoredContent {
+  readonly loadId: string;
+  readonly found: boolean;
+  /** The value or, if nothing was found, the reason. */
+  readonly json: string;
+  readonly value: unknown;
+  /** An estimate of the heap that it takes. */
+  readonly bytes: number;
+  private promised: Promise<unknown> | undefined;
+
+  /** Throws if the text is not JSON. */
+  constructor({ loadId, found, json }: StoredContent) {
+    const parsed: unknown = JSON.parse(json);
+    this.loadId = loadId;
+    this.found = found;
+    this.json = json;
+    this.value = found ? parsed : undefined;
+    this.bytes = 600 + 2 * json.length + freezeAndWeigh(parsed);
+  }
+
+  /** Throws if the value would not survive as JSON, or is too large. */
+  static of(loadId: string, loaded: unknown, { maxValueBytes }: Policy): Content {
+    const found = loaded !== undefined && loaded !== null && !(loaded instanceof NotFound);
+    const payload = loaded instanceof NotFound ? loaded.reason : loaded;
+    const json = JSON.stringify(payload ?? null);
+    const size = Buffer.byteLength(json);
+    if (size > maxValueBytes) {
+      throw new RangeError(
+        `The value is ${size} bytes as JSON, and maxValueBytes allows ${maxValueBytes}. Cache it in parts, or raise that option.`,
+      );
+    }
+    refuseLossyTypes(payload, '');
+    return new Content({ loadId, found, json });
+  }
+
+  /** The value as a promise that is made once, so that a hit makes none. */
+  get promise(): Promise<unknown> {
+    return (this.promised ??= Promise.resolve(this.value));
+  }
 }
 
 /** Counts the store's times from when it was asked, so that a slow reply lengthens no life. */
 export function entryFrom(
   content: Content,
   { age, freshFor, livesFor, buildMs }: StoredEntry,
-  mark: string | undefined,
+  stamps: Stamps | undefined,
   askedAt: number,
 ): Entry {
-  const builtAt = askedAt - age;
-  const [freshUntil, expiresAt] = [askedAt + freshFor, askedAt + livesFor];
-  return { content, builtAt, freshUntil, expiresAt, buildMs, mark };
+  const [builtAt, freshUntil, expiresAt] = [askedAt - age, askedAt + freshFor, askedAt + livesFor];
+  return { content, builtAt, freshUntil, expiresAt, buildMs, stamps, isShared: true };
 }
 
-/** An entry for the callers at hand, which nothing keeps. */
-export function momentary(content: Content, now: number): Entry {
-  return { content, builtAt: now, freshUntil: now, expiresAt: now, buildMs: 0, mark: undefined };
+function refuseLossyTypes(value: unknown, field: string): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)) {
+    const where = field === '' ? 'The value' : `Field "${field}"`;
+    throw new TypeError(`${where} is a ${value.constructor.name}, which JSON cannot hold.`);
+  }
+  if ('toJSON' in value) return;
+  for (const name in value) refuseLossyTypes((value as Record<string, unknown>)[name], name);
+}
+
+/** Small arrays and objects take many times their text, so the bytes are counted by the shape. */
+function freezeAndWeigh(value: unknown): number {
+  if (typeof value === 'string') return 16 + value.length;
+  if (typeof value !== 'object' || value === null) return 8;
+  let bytes = 48;
+  for (const child of Array.isArray(value) ? value : Object.values(value)) {
+    bytes += 12 + freezeAndWeigh(child);
+  }
+  Object.freeze(value);
+  return bytes;
 }

@@ -13,7 +13,7 @@ export const RESULTS = ['near', 'redis', 'stale', 'miss', 'error'] as const;
 /** How a read was answered. `miss` is any read that waited for a load, whoever ran it. */
 export type Result = (typeof RESULTS)[number];
 
-/** What metrics and logs listen to. Reads are too many for events: see `Region.reads`. */
+/** What metrics and logs listen to. Reads are too many for events: see `Reader.reads`. */
 export type CacheEvent = { readonly cache: string } & (
   | { readonly type: 'registered' }
   | { readonly type: 'lock-held' }

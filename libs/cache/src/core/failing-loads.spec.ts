@@ -83,8 +83,8 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
     expect(pod.rebuilds()).toEqual(['miss:refused']);
   });
 
-  test('a caller waits five seconds at most, and the load goes on', async () => {
-    const [{ cache }] = await fleet.start(1);
+  test('a caller waits no longer than maxWait, and the load goes on', async () => {
+    const [{ cache }] = await fleet.start(1, { policies: { slow: { maxWait: '5s' } } });
     const gate = source.pauseNext();
     const impatient = outcome(cache.getOrLoad(slow, undefined, source.load));
     for (let second = 0; second < 5; second++) await fleet.elapse(1000);
@@ -131,14 +131,14 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
     expect(late.rebuilds()).toEqual(['miss:fenced']);
   });
 
-  test('loads stay under the cap, hold their locks while queued, and overflow is shed', async () => {
+  test('loads stay under the cap, hold no lock while queued, and overflow is shed', async () => {
     const [{ cache }] = await fleet.start(1, { maxLoads: 2, maxQueuedLoads: 3 });
     const byId = defineCache<number>({ name: 'id', key: (id) => [id], fresh: '1m' });
     const gates = times(2, () => source.pauseNext());
     const reads = times(8, (id) => outcome(cache.getOrLoad(byId, id, source.load)));
     for (let second = 0; second < 4; second++) await fleet.elapse(1000);
     expect((await fleet.keys()).map((key) => key.split(':').at(-1))).toEqual(
-      times(5, () => 'lock'),
+      times(startServer ? 2 : 0, () => 'lock'),
     );
 
     for (const gate of gates) gate.open();

@@ -1,284 +1,328 @@
-import { Content } from './content.js';
-import { entryFrom, momentary, type Entry } from './entry.js';
-import { CacheUnavailableError } from './errors.js';
+import { Content, entryFrom, type Entry } from './entry.js';
 import type { Trigger } from './events.js';
-import { isIndexed, type Task } from './load.js';
-import type { Copy } from './near-cache.js';
-import { Rebuild, type Grant } from './rebuild.js';
-import type { Region } from './region.js';
-import type { Look, News, StoredContent } from './store.js';
-import { WAITER_POLL } from './timing.js';
-import { Waiters, type Answer, type Need } from './waiters.js';
+import { isDueEarly, newerOf, servable } from './freshness.js';
+import { Permit } from './limiter.js';
+import { Load, type LoadPlan, type Task } from './load.js';
+import type { Copy, Moment } from './near-cache.js';
+import type { Runtime } from './runtime.js';
+import { judge, nameLoad } from './stamps.js';
+import type { Reading, Stamps, StoredContent } from './store.js';
+import { LOADER_POLL, WAITER_POLL } from './timing.js';
+import { Waiters, type Answer, type Caller } from './waiters.js';
+
+/** `asking-again`: something has happened that the request under way may not reflect. */
+type State = 'resting' | 'asking' | 'asking-again';
+
+/** How a round of asking ends. Only `queued` keeps the flight's permit, or its place in the queue. */
+type RoundEnd = 'queued' | undefined;
 
 /**
- * The moment a request was sent. Its reply is current for the callers who were here by then, and
- * may fill the near cache only if no news of a change has come since.
- */
-interface Moment {
-  readonly at: number;
-  readonly ticket: number;
-  readonly changes: number;
-  /** Until when the store is known to have had every invalidation. */
-  readonly storeTrustedUntil: number;
-}
-
-/**
- * All of one process's work on one key: at most one look at the store and one rebuild at a time,
- * shared by every caller. It belongs to none of them, and ends when nobody waits and nothing runs.
+ * All of one process's work on one key: one request to the store at a time and one load, shared by
+ * every caller. It belongs to none of them, and ends when nobody waits and nothing runs.
  */
 export class Flight {
-  /** Settles once the rebuild has freed its lock. */
-  private rebuilding: Promise<void> | undefined;
-  private looks: Promise<void> | undefined;
+  /** From when it is asked for until the loader ends. */
+  permit: Permit | undefined;
+  load: Load | undefined;
   private readonly waiters: Waiters = new Waiters();
-  private looking: boolean = false;
-  private lookAgain: boolean = false;
-  private checkWanted: boolean = false;
-  private nothingToServe: boolean = false;
-  private storeHasFailed: boolean = false;
-  private unreadable: string | undefined;
-  private changes: number = 0;
+  private state: State = 'resting';
+  private asking: Promise<void> | undefined;
+  private loading: Promise<void> | undefined;
   private cancelPoll: (() => void) | undefined;
+  /** There is work to do even if nobody waits: a copy to check, or an entry to rebuild. */
+  private inBackground: boolean = false;
+  /** The store had nothing to serve, so whoever is answered next has waited for a load. */
+  private hasMissed: boolean = false;
+  private storeFailures: number = 0;
+  /** XFetch: by how many build times this flight would rebuild early. */
+  private lead: number | undefined;
 
   constructor(
-    private readonly region: Region,
-    private readonly id: string,
+    private readonly runtime: Runtime,
     /** The latest caller's, so that a flight that never ends does not hold on to an old request. */
     public task: Task,
+    private readonly onEnd: () => void,
   ) {}
 
-  join(deadline: number, need: Need): Promise<Answer> {
-    const answer = this.waiters.add(deadline, need);
-    // While a load is all that can help, its end or the poll brings the next look.
-    if (!this.nothingToServe || this.cancelPoll === undefined) this.advance();
+  /** @param storeFailed the caller has just waited for the store in vain */
+  join(caller: Caller, storeFailed: boolean): Promise<Answer> {
+    const answer = this.waiters.add(caller);
+    // While a load is all that can help, its end or the poll brings the next round.
+    const isOnlyWaiting = this.hasMissed && this.cancelPoll && !caller.parent;
+    if (!isOnlyWaiting) this.ask(storeFailed);
     return answer;
   }
 
   /** Compares the near copy with the store, and rebuilds if that is due. Nobody waits for it. */
-  check(): void {
-    this.checkWanted = true;
-    this.advance();
+  refresh(): void {
+    this.inBackground = true;
+    this.ask();
   }
 
-  hear(type: News): void {
-    if (type !== 'released') this.changes++;
-    if (this.waiters.any) this.advance();
+  onChange(): void {
+    if (this.isWanted) this.ask();
   }
 
-  /** For a region that has closed: turns the waiters away, and resolves once no lock is held. */
+  /** For a cache that has closed: turns the waiters away, and resolves once no lock is held. */
   async end(): Promise<void> {
-    this.advance();
-    await this.looks;
-    await this.rebuilding;
+    this.load?.abort(this.runtime.unavailable('closing'));
+    this.ask();
+    await this.asking;
+    await this.loading;
   }
 
-  private advance(): void {
-    this.lookAgain = true;
-    if (!this.looking) this.looks = this.lookUntilQuiet();
+  private get isWanted(): boolean {
+    return (this.waiters.any || this.inBackground) && !this.runtime.isClosed;
   }
 
-  private async lookUntilQuiet(): Promise<void> {
-    const { region, waiters } = this;
+  /** A hot key with no near copy would send all of the fleet's reads to one shard. */
+  private get isHot(): boolean {
+    const { policy, deps } = this.runtime;
+    if (!policy.servesStale || this.permit || this.waiters.anyNeeds('fresh', 'refresh'))
+      return false;
+    return deps.hotKeys.isHot(this.task.key.id);
+  }
+
+  /** Waiting loads of this definition may fill the fleet's cap, so this one must replace one of them. */
+  private get kin(): Load[] {
+    if (this.runtime.policy.maxFleetLoads === Infinity) return [];
+    return this.waiters.parents.filter(({ runtime }) => runtime === this.runtime);
+  }
+
+  private ask(storeFailed: boolean = false): void {
+    if (this.state === 'resting') this.asking = this.askUntilQuiet(storeFailed);
+    else this.state = 'asking-again';
+  }
+
+  private async askUntilQuiet(storeFailed: boolean): Promise<void> {
+    const { waiters, runtime } = this;
+    const { clock } = runtime.deps;
     this.cancelPoll?.();
     this.cancelPoll = undefined;
-    this.looking = true;
-    while (this.lookAgain && (waiters.any || this.checkWanted) && !region.closed) {
-      this.lookAgain = false;
-      waiters.failOverdue(region.clock.now(), () => region.unavailable('timeout'));
-      await this.look();
-    }
-    this.looking = false;
+    do {
+      this.state = 'asking' as State;
+      waiters.failOverdue(clock.now(), () => runtime.unavailable('timeout'));
+      const end = this.isWanted ? await this.round(storeFailed) : undefined;
+      if (!this.load && (end !== 'queued' || !this.isWanted)) this.releasePermit();
+      storeFailed = false;
+    } while (this.state === 'asking-again');
+    this.state = 'resting';
 
-    if (region.closed) waiters.fail(Infinity, region.unavailable('closing'));
+    if (runtime.isClosed) waiters.failUpTo(Infinity, runtime.unavailable('closing'));
     if (waiters.any) {
-      const delay = Math.min(WAITER_POLL, waiters.nextDeadline - region.clock.now());
-      this.cancelPoll = region.clock.after(delay, () => this.advance());
-    } else if (!this.rebuilding) {
-      region.flights.delete(this.id);
+      const poll = this.permit ? LOADER_POLL : WAITER_POLL;
+      const delay = Math.min(poll, waiters.nextDeadline - clock.now());
+      this.cancelPoll = clock.after(delay, () => this.ask());
+    } else if (!this.permit && !this.load) {
+      this.onEnd();
     }
   }
 
-  private async look(): Promise<void> {
-    const { region, id, waiters } = this;
-    const sent = this.moment();
+  private async round(storeFailed: boolean): Promise<RoundEnd> {
+    const { runtime, waiters } = this;
+    const { near, deps } = runtime;
+    const { key } = this.task;
+    const sent = runtime.now();
 
     // 1. Callers who came too late for the last reply are served by the copy that it left.
-    const copy = region.near.get(id);
-    if (copy && sent.at < copy.trustedUntil) this.serve(copy, 'near', sent);
-    if (!waiters.any && !this.checkWanted) return;
-    this.checkWanted = false;
+    const copy = near.get(key.id);
+    if (copy && near.isTrusted(key.id)) this.serve(copy, 'near', sent);
+    const trusted = sent.at < sent.trustLimit;
+    if (!trusted) this.inBackground = false;
+    if (!this.isWanted) return;
+    if (storeFailed) return this.readWithoutStore(copy?.stamps);
+    const wasInBackground = this.inBackground;
+    this.inBackground = false;
 
-    // 2. One script returns the entry and, if a load is due, settles who runs it.
-    const distrust = sent.at >= sent.storeTrustedUntil;
-    if (distrust && !waiters.any) return;
-    if (copy?.unanswered) {
-      copy.unanswered = false;
-      return this.goAlone();
-    }
-    const hot =
-      region.isReadFromReplicas(id) && !waiters.anyNeeds('fresh', 'refresh') && !this.unreadable;
-    let look: Look;
-    try {
-      look = await region.store.look(region, id, {
-        canLoad: !this.rebuilding,
-        waiting: waiters.any,
-        hot,
-        distrust,
-        have: copy?.content.loadId,
-        unreadable: this.unreadable,
-        lead: region.drawLead(id),
-      });
-    } catch (error) {
-      region.reportStoreFailure(error);
-      return this.goAlone();
-    }
+    // 2. Read the entry and its stamps, and serve what they prove to be current.
+    const reading = await deps.store
+      .get(key, { have: copy?.content.loadId, hot: !copy && this.isHot })
+      .catch(runtime.reportStoreFailure);
+    if (!reading) return this.readWithoutStore(copy?.stamps);
+    const valid = trusted ? servable(reading, runtime.policy) : undefined;
+    const content = valid && this.contentOf(valid, copy);
+    const stored = content && entryFrom(content, valid, reading.stamps, sent.at);
+    const mayOutlive = copy && near.mayServeStale(copy);
+    const entry = mayOutlive ? newerOf(stored, copy, reading.stamps, sent.at) : stored;
+    if (!reading.isShardCopy) near.set(key, entry, sent);
+    if (entry) this.serve(entry, 'redis', sent);
+    else this.hasMissed = true;
+    if (entry && reading.isShardCopy) return;
+    this.handOff(reading.entry, reading.stamps, copy);
 
-    // 3. Serve what may be served, fresh or stale.
-    const entry = this.reconcile(look, copy, sent);
-    if (entry && !hot && !distrust) this.keep(entry, sent, sent.storeTrustedUntil);
-    else if (sent.changes === this.changes) region.near.drop(id);
-    if (entry && !distrust) this.serve(entry, 'redis', sent);
-    else this.nothingToServe = true;
-
-    // 4. Whoever is left waits for a load: this process's, or the lock holder's.
-    const { lock } = look;
-    if (waiters.any) {
-      const handoff = look.handoff && this.parse(look.handoff);
-      if (handoff) waiters.handOff(momentary(handoff, sent.at));
-      if (entry && look.entry?.loadId === entry.content.loadId) waiters.handOff(entry);
-      const voided = lock.state === 'held' ? lock.voided : undefined;
-      const outdated = [look.entry?.loadId, look.handoff?.loadId, voided];
-      if (lock.state !== 'not-due') waiters.noteOutdated(sent.ticket, outdated);
-    }
-    if (lock.state === 'granted' && distrust && !waiters.any) {
-      await region.store.release(region, id, lock.loadId, 0).catch(region.reportStoreFailure);
-    } else if (lock.state === 'granted') {
-      this.startRebuild(this.triggerFor(look), sent, { ...lock, mark: look.mark });
-    } else if (lock.state === 'cooling-down') {
-      this.turnAway(sent.ticket, lock.retryAfterMs);
-    } else if (lock.state === 'held' && !this.rebuilding) {
-      region.emit({ type: 'lock-held', cache: region.name });
+    // 3. If a load is due, find out who runs it.
+    const trigger = this.triggerFor(stored, sent.at);
+    const isRebuild = wasInBackground || entry !== undefined;
+    if (trigger && (waiters.any || (isRebuild && !this.load))) {
+      return this.getLock(trigger, reading, sent, isRebuild);
     }
   }
 
-  /** What may be served, given the store's answer and the copy that was held when it was asked. */
-  private reconcile(
-    { entry, mark }: Look,
-    copy: Copy | undefined,
+  /** The permit comes before the lock, so that a load which has to queue keeps nobody else waiting. */
+  private async getLock(
+    trigger: Trigger,
+    { entry, stamps }: Reading,
     sent: Moment,
-  ): Entry | undefined {
-    const unchanged = entry && entry.loadId === copy?.content.loadId;
-    const content = unchanged ? copy.content : entry && this.parse(entry);
-    if (entry && content) return entryFrom(content, entry, mark, sent.at);
-    if (entry) {
-      this.unreadable = entry.loadId;
-      this.check();
+    isRebuild: boolean,
+  ): Promise<RoundEnd> {
+    const { runtime, waiters } = this;
+    const { deps } = runtime;
+    const { key } = this.task;
+    if (!this.load && !this.requestPermit(sent)) return;
+    const own = this.load?.plan.loadId;
+    const loadId = !own && this.permit?.grantor ? nameLoad(stamps) : undefined;
+    const replacesLoad = this.kin.length > 0;
+    const request = { loadId, seen: entry?.loadId, waiting: waiters.any, replacesLoad };
+    const lock = await deps.store.lock(key, request).catch(runtime.reportStoreFailure);
+    if (!lock) return this.readWithoutStore(stamps);
+
+    // 4. A waiter can use any load that had not been overtaken when it first saw the lock.
+    this.handOff(lock.handoff, stamps);
+    const { holder } = lock;
+    const isSound = holder && sent.at < sent.trustLimit && judge(holder, stamps) === 'current';
+    const known = [...lock.earlierLoads, holder, own].filter((id) => id !== undefined);
+    waiters.noteOutdated(
+      sent.tick,
+      known.filter((id) => !isSound || id !== holder),
+    );
+
+    if (lock.state === 'granted' && loadId) {
+      if ((waiters.any || isRebuild) && !runtime.isClosed) {
+        return this.start({ trigger, loadId, stamps, lock });
+      }
+      await deps.store.release(key, loadId, 0).catch(runtime.reportStoreFailure);
+    } else if (lock.state === 'cooling-down') {
+      this.turnAway(sent, lock.coolingFor);
+    } else if (lock.state === 'held') {
+      if (!this.load) deps.emit({ type: 'lock-held', cache: runtime.name });
+    } else if (!this.load) {
+      this.inBackground ||= isRebuild;
+      if (lock.state === 'free') return 'queued';
+      this.ask();
     }
-    // An entry that vanished without a new mark was deleted or flushed, not invalidated. But one
-    // that is found through an index gets no mark if the index went too, or never had it.
-    const invalidated =
-      (mark !== undefined && mark !== copy?.mark) || isIndexed(this.id, this.task);
-    if (!copy || invalidated || !this.mayOutliveStore(copy, sent.at)) return undefined;
-    return { ...copy, freshUntil: Math.min(copy.freshUntil, sent.at) };
   }
 
   /** Without the store, a process serves what it has and loads for itself, no more than it must. */
-  private goAlone(): void {
-    const { region, id, waiters } = this;
-    const now = this.moment();
-    const firstFailure = !this.storeHasFailed;
-    this.storeHasFailed = true;
+  private readWithoutStore(stamps: Stamps | undefined): RoundEnd {
+    const { runtime, waiters } = this;
+    const { near, policy } = runtime;
+    const { key } = this.task;
+    const now = { ...runtime.now(), trustLimit: Infinity };
+    this.storeFailures++;
 
-    const copy = region.near.get(id);
-    const usable = copy !== undefined && this.mayOutliveStore(copy, now.at);
+    const copy = near.get(key.id);
+    const usable = copy !== undefined && near.mayServeStale(copy);
     if (usable) {
-      this.keep(copy, now);
+      near.set(key, copy, now);
       this.serve(copy, 'near', now);
       if (now.at < copy.freshUntil) return;
     }
-    if (this.rebuilding) return;
-    if (!waiters.any) {
-      if (!region.policy.servesStale) return;
-      // With nobody waiting, one slow reply is no reason to load without the lock.
-      if (firstFailure) return this.check();
+    if (this.load || runtime.isClosed || !(waiters.any || policy.servesStale)) return;
+    // With nobody waiting, one slow reply is no reason to load without the lock.
+    if (!waiters.any && this.storeFailures === 1) {
+      this.refresh();
+      return;
     }
-    const coolingFor = (region.coolDowns.get(id)?.until ?? now.at) - now.at;
-    if (coolingFor > 0) this.turnAway(now.ticket, coolingFor);
-    else this.startRebuild(usable ? 'stale' : 'miss', now, undefined);
+    if (!this.requestPermit(now)) return;
+    if (this.permit?.grantor) {
+      return this.start({ trigger: usable ? 'stale' : 'miss', loadId: nameLoad(stamps), stamps });
+    }
+    this.inBackground ||= usable || !waiters.any;
+    return 'queued';
   }
 
-  private startRebuild(trigger: Trigger, began: Moment, grant: Grant | undefined): void {
-    this.rebuilding = this.rebuild(trigger, began, grant).finally(() => {
-      this.rebuilding = undefined;
-      this.advance();
-    });
+  /** False if the key is cooling down or the queue is full, and the callers have been told so. */
+  private requestPermit(asOf: Moment): boolean {
+    const { runtime, waiters } = this;
+    const { id } = this.task.key;
+    const coolingFor = (runtime.coolDowns.get(id)?.until ?? -Infinity) - asOf.at;
+    if (coolingFor > 0) {
+      this.turnAway(asOf, coolingFor);
+      return false;
+    }
+    const { share, warmIds } = runtime;
+    const permit = (this.permit ??= new Permit(() => this.ask()));
+    const { kin } = this;
+    if (kin.length === 0) permit.requestFrom(share, warmIds.has(id));
+    else if (permit.grantor === share) permit.release();
+    for (const { loan } of kin.length > 0 ? kin : waiters.parents) permit.requestFrom(loan, false);
+    if (permit.grantor || warmIds.has(id) || !share.isOverfull) return true;
+    runtime.deps.emit({ type: 'shed', cache: runtime.name });
+    waiters.failUpTo(asOf.tick, runtime.unavailable('overloaded'));
+    return false;
   }
 
-  private async rebuild(trigger: Trigger, began: Moment, grant: Grant | undefined): Promise<void> {
-    // 5. Load, under the cap and the deadline.
-    const rebuild = new Rebuild(this.region, this.id, trigger, grant);
-    let content: Content;
-    try {
-      content = await rebuild.load(this.task);
-    } catch (error) {
-      return this.waiters.fail(began.ticket, error);
-    }
+  private start(plan: LoadPlan): undefined {
+    const { runtime, waiters, task } = this;
+    const began = { ...runtime.now(), trustLimit: Infinity };
+    const load = (this.load = new Load(runtime, task, plan, () => waiters.parents));
 
-    // 6. A store that passes the fence proves the result current until now. Any other result is
-    //    current only as of the load's start, and later callers go round again.
-    const saving = this.moment();
-    const { entry, saved } = await rebuild.save(content);
-    const passed = saved === 'stored' || saved === 'stored-stale';
-    const current = passed && saving.at < saving.storeTrustedUntil ? saving : began;
-    if (current === saving) this.keep(entry, saving, saving.storeTrustedUntil);
-    else if (saved !== 'fenced') this.keep(entry, began);
-    if (saved !== 'fenced') this.changes++; // A look that is under way has seen the entry before.
-    this.serve(entry, 'miss', current);
+    // 5. The result is current for all who came before the loader began. If it passes the fence, it
+    //    is also current for those who came before it was saved. Any others go round again.
+    this.loading = load
+      .run(() => this.releasePermit())
+      .then(
+        ({ entry, outcome, saved }) => {
+          const passed = outcome.startsWith('stored') && saved.at < saved.trustLimit;
+          if (outcome !== 'fenced') runtime.near.set(task.key, entry, passed ? saved : began);
+          waiters.answer(began.tick, { entry, result: 'miss' });
+          if (passed) this.serve(entry, 'miss', saved);
+          waiters.handOff(plan.loadId, () => plan.lock && entry);
+        },
+        (error: unknown) => waiters.failUpTo(began.tick, error),
+      )
+      .finally(() => {
+        this.load = undefined;
+        this.ask();
+      });
+  }
+
+  /** Why a load is due, if one is. */
+  private triggerFor(stored: Entry | undefined, now: number): Trigger | undefined {
+    const { policy, warmIds, deps } = this.runtime;
+    if (!stored || stored.freshUntil <= now) {
+      return this.waiters.anyNeeds('refresh') ? 'refresh' : stored ? 'stale' : 'miss';
+    }
+    const isWarmed = warmIds.has(this.task.key.id);
+    this.lead ??= -Math.log(1 - deps.random());
+    if (isDueEarly(stored, policy, isWarmed, this.lead, now)) return isWarmed ? 'warmer' : 'early';
   }
 
   private serve(entry: Entry, source: Answer['result'], asOf: Moment): void {
-    const stale = entry.freshUntil <= asOf.at && this.region.near.mayServeStale(entry);
-    const result = stale ? 'stale' : this.nothingToServe ? 'miss' : source;
-    this.nothingToServe = false;
-    this.waiters.answer(asOf.ticket, { entry, result });
+    const stale = entry.freshUntil <= asOf.at && this.runtime.near.mayServeStale(entry);
+    const result = stale ? 'stale' : this.hasMissed ? 'miss' : source;
+    this.hasMissed = false;
+    this.waiters.answer(asOf.tick, { entry, result });
   }
 
-  private keep(entry: Entry, asOf: Moment, trustLimit?: number): void {
-    if (asOf.changes === this.changes) this.region.near.keep(this.id, entry, asOf.at, trustLimit);
+  private handOff(stored: StoredContent | undefined, stamps: Stamps, copy?: Copy): void {
+    if (!stored || !this.waiters.any || judge(stored.loadId, stamps) === 'lost') return;
+    this.waiters.handOff(stored.loadId, () => {
+      const content = this.contentOf(stored, copy);
+      const times = { ...stored, age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
+      return content && entryFrom(content, times, stamps, this.runtime.deps.clock.now());
+    });
   }
 
-  private turnAway(upTo: number, retryAfterMs: number): void {
-    const { region } = this;
-    const cause = region.coolDowns.get(this.id)?.cause;
-    this.waiters.failReaders(
-      upTo,
-      () => new CacheUnavailableError(region.name, 'failed', retryAfterMs, cause),
-    );
-  }
-
-  private triggerFor({ entry }: Look): Trigger {
-    if (this.waiters.anyNeeds('refresh')) return 'refresh';
-    if (!entry) return 'miss';
-    if (entry.freshFor <= 0) return 'stale';
-    return this.region.warmIds.has(this.id) ? 'warmer' : 'early';
-  }
-
-  private mayOutliveStore(copy: Copy, now: number): boolean {
-    return this.region.near.mayServeStale(copy) && now < copy.expiresAt;
-  }
-
-  private parse({ loadId, found, json }: StoredContent): Content | undefined {
+  private contentOf(stored: StoredContent, copy: Copy | undefined): Content | undefined {
     try {
-      return new Content(loadId, found, json);
+      return stored.loadId === copy?.content.loadId ? copy.content : new Content(stored);
     } catch {
-      this.region.emit({ type: 'unreadable-entry', cache: this.region.name });
+      this.runtime.deps.emit({ type: 'unreadable-entry', cache: this.runtime.name });
       return undefined;
     }
   }
 
-  private moment(): Moment {
-    const at = this.region.clock.now();
-    const storeTrustedUntil = at + this.region.storeTrustLeft();
-    return { at, ticket: this.waiters.lastTicket, changes: this.changes, storeTrustedUntil };
+  private turnAway({ tick }: Moment, coolingFor: number): void {
+    if (!this.waiters.any) return;
+    const cause = this.runtime.coolDowns.get(this.task.key.id)?.cause;
+    const error = this.runtime.unavailable('failed', Math.ceil(coolingFor), cause);
+    this.waiters.failUpTo(tick, error, 'refresh');
+  }
+
+  private releasePermit(): void {
+    const { permit } = this;
+    this.permit = undefined;
+    permit?.release();
   }
 }

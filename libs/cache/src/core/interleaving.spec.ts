@@ -14,7 +14,7 @@ const step = fc.oneof(
     arbitrary: fc.record({
       do: fc.constantFrom('delayReply', 'delayRequest'),
       pod,
-      call: fc.constantFrom('look', 'save', 'change'),
+      call: fc.constantFrom('get', 'lock', 'save', 'change'),
     }),
   },
   fc.record({ do: fc.constant('toggle broadcasts'), pod }),

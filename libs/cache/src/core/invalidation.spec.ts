@@ -23,7 +23,8 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
   const read = ({ cache }: Pod, definition: CacheDefinition<number>, id = 1) =>
     cache.getOrLoad(definition, id, source.load);
   const stored = ({ name }: CacheDefinition<number>) => fleet.storedJson(`${name}:v1:1`);
-  const hears = (pod: Pod, type: string) =>
+  const hears = async (pod: Pod, type: string) =>
+    startServer &&
     waitUntil(() => pod.faults.heard.some((n) => n.type === type && n.prefix.endsWith('1')), type);
 
   each(
@@ -93,7 +94,7 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
       const [writer, slow] = await fleet.start(2);
       await read(writer, definition);
       await fleet.settle();
-      const reply = slow.faults.delayReply('look');
+      const reply = slow.faults.delayReply('get');
       const early = read(slow, definition);
       await reply.reached;
       source.value = 'v2';
@@ -119,7 +120,7 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
   onRedis('a strict read shares no reply that was sent before it arrived', async () => {
     const [writer, reader] = await fleet.start(2);
     await read(writer, price);
-    const reply = reader.faults.delayReply('look');
+    const reply = reader.faults.delayReply('get');
     const early = read(reader, price);
     await reply.reached;
     source.value = 'v2';
@@ -196,6 +197,7 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
     await hears(b, 'expired');
     const [overtaken, next] = [source.pauseNext(), source.pauseNext()];
     expect([await read(a, ranking), await read(b, ranking)]).toEqual(['v1', 'v1']);
+    await overtaken.reached;
 
     source.value = 'v3';
     await b.cache.expire(ranking, 1);
@@ -254,9 +256,9 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
     'invalidating all of %s fences its loads, reaches near copies and spares other definitions',
     async (_name, definition) => {
       const [writer, reader] = await fleet.start(2);
-      const version10 = defineCache({ ...definition, version: 10 });
+      const namesake = defineCache({ ...definition, name: `${definition.name}-v1` });
       const bystander = await fleet.pod();
-      await read(bystander, version10);
+      await read(bystander, namesake);
       const readAll = () => Promise.all(times(50, (id) => read(reader, definition, id)));
       await readAll();
       const gate = source.pauseNext();
@@ -272,7 +274,7 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
         new Set(['v2']),
       );
       await fleet.elapse(1000);
-      expect(await read(bystander, version10)).toBe('v1');
+      expect(await read(bystander, namesake)).toBe('v1');
     },
   );
 

@@ -1,6 +1,11 @@
-import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
-import { withoutAudience } from './key.js';
-import type { Place } from './places.js';
+import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
+import { Content, entryFrom, type Entry } from './entry.js';
+import type { Outcome, Trigger } from './events.js';
+import { Limiter, type Share } from './limiter.js';
+import type { Moment } from './near-cache.js';
+import type { Runtime } from './runtime.js';
+import type { EntryKey, SaveOutcome, Stamps } from './store.js';
+import { coolDownAfter, FAILURE_MEMORY, JITTER, LOCK_RENEWAL } from './timing.js';
 
 export interface LoadContext {
   /** Aborted at the definition's `loadTimeout` and at shutdown, never by a caller that leaves. */
@@ -12,114 +17,184 @@ export type Loader<Value = unknown> = (context: LoadContext) => Value | PromiseL
 
 /** How to rebuild one entry. */
 export interface Task {
+  readonly key: EntryKey;
   readonly loader: Loader;
-  readonly tags: readonly string[];
+  /** The caller's. A load starts in that of whoever woke its flight, who may be another tenant. */
+  readonly asyncContext: AsyncResource;
 }
 
-/** Whether a change finds the entry through an index, and not by its id alone. */
-export function isIndexed(id: string, { tags }: Task): boolean {
-  return tags.length > 0 || withoutAudience(id) !== id;
+export interface LoadPlan {
+  readonly trigger: Trigger;
+  readonly loadId: string;
+  readonly stamps: Stamps | undefined;
+  /** Left out when the store is out of reach, and the result stays in this process. */
+  readonly lock?: { readonly failures: number };
 }
 
-/** The caps that a load runs under, in the order in which it asks them for a place. */
-export type Caps = readonly ((priority: number) => Place)[];
-
-/** A load that has begun goes before all that have not. */
-const RESUMING = 2;
+export interface LoadResult {
+  readonly entry: Entry;
+  readonly outcome: SaveOutcome | 'unshared';
+  /** When it was offered to the store. */
+  readonly saved: Moment;
+}
 
 /** Before Node 24 this slows every promise in the process, so it is on only while a loader runs. */
 const running = new AsyncLocalStorage<Load>();
 let runningCount = 0;
 
-/** A load starts in the async context of whoever woke its flight, who may be another tenant. */
-export function inCallersContext(loader: Loader): Loader {
-  return AsyncResource.bind((load: LoadContext) => running.run(load as Load, loader, load));
-}
-
-/** One call of a loader, from the queue to its end. */
+/** One load of one key, which has its permit and its lock: run, store, and release. */
 export class Load implements LoadContext {
-  state: 'queued' | 'running' | 'ended' = 'queued';
+  isRunning: boolean = false;
   private readonly aborter: AbortController = new AbortController();
-  private places: Place[] = [];
-  /** For each read that the loader is waiting for: finds the load that will answer it. */
-  private awaited: (() => Load | undefined)[] = [];
   private reject: ((reason: unknown) => void) | undefined;
+  private cancelRenewal: (() => void) | undefined;
+  private durationMs: number = 0;
+  private lent: Share | undefined;
 
-  constructor(readonly caps: Caps) {}
+  /** @param parents gives the loads whose loaders are waiting for this one */
+  constructor(
+    readonly runtime: Runtime,
+    private readonly task: Task,
+    readonly plan: LoadPlan,
+    private readonly parents: () => Load[],
+  ) {}
 
   /** The load whose loader made the present call, if one did. */
   static get current(): Load | undefined {
     const load = running.getStore();
-    return load?.state === 'running' ? load : undefined;
+    return load?.isRunning ? load : undefined;
   }
 
   get signal(): AbortSignal {
     return this.aborter.signal;
   }
 
-  /** Calls the loader once every cap has room. The caller calls `end` however this settles. */
-  run(loader: Loader, priority: number): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.reject = reject;
-      const start = (): unknown => {
-        if (this.state === 'ended') return;
-        this.state = 'running';
-        runningCount++;
-        return loader(this);
-      };
-      this.takePlaces(priority).then(start).then(resolve, reject);
-    });
+  /** A loader lends its permit to one of its own reads at a time, so that nesting cannot deadlock. */
+  get loan(): Share {
+    return (this.lent ??= new Limiter({ maxLoads: 1 }).addShare());
   }
 
-  /** Fails the load even if its loader ignores the signal: a few hung ones would fill the cap. */
+  /** Whether the other load is this one, or cannot end before this one does. */
+  isAwaitedBy(other: Load): boolean {
+    return this === other || this.parents().some((parent) => parent.isAwaitedBy(other));
+  }
+
+  /** Rejects with what the callers should get. */
+  async run(onLoaderEnd: () => void): Promise<LoadResult> {
+    try {
+      if (this.plan.lock) this.keepRenewing();
+      const loaded = await this.callLoader(onLoaderEnd);
+      return await this.save(Content.of(this.plan.loadId, loaded, this.runtime.policy));
+    } catch (error) {
+      throw await this.fail(error);
+    } finally {
+      this.cancelRenewal?.();
+    }
+  }
+
+  /** Fails the load, even if its loader ignores the signal. */
   abort(reason: Error): void {
+    if (!this.isRunning) return;
     this.reject?.(reason);
-    this.end();
     this.aborter.abort(reason);
   }
 
-  end(): void {
-    if (this.state === 'running' && --runningCount === 0) running.disable();
-    this.state = 'ended';
-    this.leavePlaces(0);
-  }
+  private async callLoader(onEnd: () => void): Promise<unknown> {
+    const { name, policy, deps, share, beforeStore } = this.runtime;
+    const { loader, asyncContext } = this.task;
+    const startedAt = deps.clock.now();
+    const call = async (): Promise<unknown> =>
+      beforeStore ? beforeStore(await loader(this)) : loader(this);
 
-  /** Whether this load is the other, or cannot end before the other does. */
-  needs(other: Load): boolean {
-    return this === other || this.awaited.some((find) => find()?.needs(other));
-  }
-
-  /**
-   * While the loader waits for a read, steps out from under the caps in which that read's load will
-   * need room. Those are the process's, which is last, and for a read of its own definition, all.
-   */
-  async waitFor<Answer>(
-    read: Promise<Answer>,
-    loadOfRead: () => Load | undefined,
-    ofOwnDefinition: boolean,
-  ): Promise<Answer> {
-    this.awaited.push(loadOfRead);
-    this.leavePlaces(ofOwnDefinition ? 0 : this.caps.length - 1);
+    this.isRunning = true;
+    runningCount++;
+    const called = asyncContext.runInAsyncScope(() => running.run(this, call));
+    const cancelTimeout = deps.clock.after(policy.loadTimeout, () => {
+      share.abandon(called, deps.clock);
+      this.abort(new Error(`Loading "${name}" took over ${policy.loadTimeout} ms.`));
+    });
     try {
-      return await read;
+      return await new Promise(
+        (resolve, reject) => void called.then(resolve, (this.reject = reject)),
+      );
     } finally {
-      this.awaited = this.awaited.filter((each) => each !== loadOfRead);
-      if (this.awaited.length === 0) await this.takePlaces(RESUMING);
+      cancelTimeout();
+      this.isRunning = false;
+      if (--runningCount === 0) running.disable();
+      this.durationMs = deps.clock.now() - startedAt;
+      onEnd();
     }
   }
 
-  private async takePlaces(priority: number): Promise<void> {
-    const { places } = this;
-    for (const cap of this.caps.slice(places.length)) {
-      if (this.state === 'ended' || places !== this.places) return;
-      const place = cap(priority);
-      places.push(place);
-      await place.granted;
-    }
+  /** Offers the content to the store, which takes it only if nothing has overtaken the load. */
+  private async save(content: Content): Promise<LoadResult> {
+    const { policy, deps, coolDowns, reportStoreFailure } = this.runtime;
+    const { loadId, found, json } = content;
+    const spread = 1 + JITTER * (2 * deps.random() - 1);
+    const jittered = Math.max(1, Math.round((found ? policy.fresh : policy.notFoundFor) * spread));
+    const livesFor = found ? (policy.staleUntil ?? jittered) : jittered;
+    const [freshFor, buildMs] = [Math.min(jittered, livesFor), Math.ceil(this.durationMs)];
+    const stored = { loadId, found, json, age: 0, freshFor, livesFor, buildMs };
+
+    coolDowns.delete(this.task.key.id);
+    const saved = this.runtime.now();
+    const saving = this.plan.lock && deps.store.save(this.task.key, stored);
+    const outcome = (await saving?.catch(reportStoreFailure)) ?? 'unshared';
+    if (outcome === 'unshared') void this.release(0);
+    if (outcome === 'stored-stale') stored.freshFor = -buildMs;
+    this.report(outcome === 'stored-stale' ? 'stored' : outcome);
+    const entry = entryFrom(content, stored, this.plan.stamps, saved.at);
+    return {
+      entry: outcome === 'unshared' ? { ...entry, isShared: false } : entry,
+      outcome,
+      saved,
+    };
   }
 
-  private leavePlaces(from: number): void {
-    for (const place of this.places.slice(from)) place.leave();
-    this.places = this.places.slice(0, from);
+  /** Only a failure of the source starts a cool-down: not a caller's mistake, nor our shutdown. */
+  private async fail(error: unknown): Promise<unknown> {
+    const { deps, coolDowns, isClosed } = this.runtime;
+    if (isClosed || deps.isCallersFault(error)) {
+      if (!isClosed) this.report('refused', error);
+      await this.release(0);
+      return error;
+    }
+    const now = deps.clock.now();
+    const own = coolDowns.get(this.task.key.id);
+    const inARow = own && now - own.until < FAILURE_MEMORY ? own.failures : 0;
+    const failures = 1 + Math.max(inARow, this.plan.lock?.failures ?? 0);
+    const coolDown = coolDownAfter(failures);
+    coolDowns.set(this.task.key.id, { failures, until: now + coolDown, cause: error });
+    this.report('failed', error);
+    await this.release(failures);
+    return this.runtime.unavailable('failed', coolDown, error);
+  }
+
+  /** A renewal that fails changes nothing: whether the lock held is decided when saving. */
+  private keepRenewing(): void {
+    const { deps, reportStoreFailure } = this.runtime;
+    this.cancelRenewal = deps.clock.after(LOCK_RENEWAL, () => {
+      this.keepRenewing();
+      deps.store.renew(this.task.key, this.plan.loadId).catch(reportStoreFailure);
+    });
+  }
+
+  private async release(failures: number): Promise<void> {
+    const { deps, reportStoreFailure } = this.runtime;
+    if (!this.plan.lock) return;
+    await deps.store.release(this.task.key, this.plan.loadId, failures).catch(reportStoreFailure);
+  }
+
+  private report(outcome: Outcome, error?: unknown): void {
+    const { runtime, plan, durationMs } = this;
+    const { trigger } = plan;
+    runtime.deps.emit({
+      type: 'rebuilt',
+      cache: runtime.name,
+      trigger,
+      outcome,
+      durationMs,
+      error,
+    });
   }
 }

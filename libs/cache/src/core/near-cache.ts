@@ -1,131 +1,202 @@
 import { LRUCache } from 'lru-cache';
-import type { Content } from './content.js';
-import type { Entry } from './entry.js';
+import type { Clock } from './clock.js';
+import type { Content, Entry } from './entry.js';
+import { withoutAudience } from './key.js';
 import type { Policy } from './policy.js';
-import type { News } from './store.js';
+import type { ChangeKind, EntryKey } from './store.js';
 
-/** An entry kept in the process. Always `recheckAt <= trustedUntil <= expiresAt`. */
+/** When a request was sent. Its reply says nothing of callers and changes with a later `tick`. */
+export interface Moment {
+  readonly at: number;
+  readonly tick: number;
+  /** Until when the source of the reply is known to have had every invalidation. */
+  readonly trustLimit: number;
+}
+
 export interface Copy extends Entry {
-  /** From then on, a read also starts a background look at the store. */
+  readonly key: EntryKey;
+}
+
+/** Always `recheckAt <= trustedUntil <= expiresAt`. */
+interface Kept extends Copy {
+  freshUntil: number;
   recheckAt: number;
-  /** From then on, a read waits for that look. */
   trustedUntil: number;
   /** Until then no rebuild can be due, so it is enough to ask the store if the copy is current. */
   confirmableUntil: number;
-  /** The store has just failed to answer that, and the read that asked should not wait again. */
-  unanswered: boolean;
+  /** When the request that it rests on was sent, and up to when it has met the changes. */
+  readonly askedTick: number;
+  heardTick: number;
+  bytes: number;
 }
 
-/** XFetch starts a rebuild this many build times early once in half a billion looks. */
+/**
+ * - `serve`: the copy is trusted.
+ * - `recheck`: serve it, and have the store confirm it in the background.
+ * - `refresh`: serve it, and read the store in the background, since a rebuild may be due.
+ * - `confirm`: serve it once the store has confirmed it.
+ * - `miss`: read the store.
+ */
+export type Lookup =
+  | { action: 'serve' | 'recheck' | 'refresh' | 'confirm'; copy: Copy; isStale: boolean }
+  | { action: 'miss'; copy?: undefined; isStale?: undefined };
+
+/** For an id, a tag or the whole definition: the tick of its latest change of each kind. */
+type Changes = Partial<Record<ChangeKind, number>>;
+
+/** What `onChange` takes in place of an id. No id holds these characters. */
+export const EVERY_ID = '*';
+export const tagScope = (tag: string): string => `#${tag}`;
+
+const MISS: Lookup = { action: 'miss' };
+/** XFetch starts a rebuild this many build times early once in half a billion draws. */
 const LONGEST_LEAD = 20;
 
-/** No entry may take more than this share of the cache, so that one cannot evict all the rest. */
-const LARGEST_SHARE = 0.5;
-
-/** Makes the copy's next reader wait for a full look at the store. */
-export function doubt(copy: Copy): Copy {
-  copy.recheckAt = copy.trustedUntil = copy.confirmableUntil = -Infinity;
-  return copy;
-}
-
-/** One definition's copies, bounded in bytes, so that a flood of its keys evicts no other's. */
+/** One definition's copies in this process, bounded in bytes. Nothing else sets a copy's times. */
 export class NearCache {
-  private readonly copies: LRUCache<string, Copy>;
+  private readonly copies: LRUCache<string, Kept>;
   /** Warmed keys stay out of the LRU's reach. */
-  private readonly pinned: Map<string, Copy> = new Map();
-  private readonly largest: number;
-  private readonly tooLarge: LRUCache<string, true> = new LRUCache({ max: 100 });
+  private readonly pinned: Map<string, Kept> = new Map();
+  /** A change is only noted. Each copy meets it when next used, so none has to be found. */
+  private readonly changes: LRUCache<string, Changes> = new LRUCache<string, Changes>({
+    max: 10_000,
+    memoMethod: () => ({}),
+    dispose: ({ invalidated = 0, expired = 0 }) =>
+      (this.forgottenTick = Math.max(this.forgottenTick, invalidated, expired)),
+  });
+  private ticks: number = 0;
+  private changedTick: number = 0;
+  private forgottenTick: number = 0;
 
   constructor(
     private readonly policy: Policy,
     private readonly pinnedIds: ReadonlySet<string>,
+    private readonly clock: Clock,
   ) {
-    this.largest = policy.nearBytes * LARGEST_SHARE;
-    this.copies = new LRUCache({
-      maxSize: policy.nearBytes,
-      sizeCalculation: (copy, id) => copy.content.bytes + id.length,
-    });
+    this.copies = new LRUCache({ maxSize: policy.nearBytes, sizeCalculation: (c) => c.bytes });
   }
 
   get bytes(): number {
-    let bytes = this.copies.calculatedSize;
-    for (const copy of this.pinned.values()) bytes += copy.content.bytes;
-    return bytes;
+    return [...this.pinned.values()].reduce((sum, c) => sum + c.bytes, this.copies.calculatedSize);
   }
 
-  /** The copy, however old. The caller checks its times. */
+  /** Orders callers, requests and changes, of which the clock may see several at one time. */
+  tick(): number {
+    return ++this.ticks;
+  }
+
+  /** Says how to answer a read. Only one reader at a time is told to check in the background. */
+  lookup(id: string, withLoader: boolean): Lookup {
+    const copy = this.current(id);
+    if (copy === undefined) return MISS;
+    const now = this.clock.now();
+    const isStale = now >= copy.freshUntil;
+    if (now < copy.recheckAt) return { action: 'serve', copy, isStale };
+    const confirmable = now < copy.confirmableUntil;
+    if (now >= copy.trustedUntil) return confirmable ? { action: 'confirm', copy, isStale } : MISS;
+    if (!confirmable && !withLoader) return MISS;
+    copy.recheckAt = copy.trustedUntil;
+    return { action: confirmable ? 'recheck' : 'refresh', copy, isStale };
+  }
+
+  /** The copy, if it is alive. It may be served only on some proof that it is current. */
   get(id: string): Copy | undefined {
-    return this.copies.get(id) ?? this.pinned.get(id);
+    const copy = this.current(id);
+    return copy && this.clock.now() < copy.expiresAt ? copy : undefined;
   }
 
-  /** Keeps an entry that was known to be current at `asOf`, and trusts it no longer than `limit`. */
-  keep(id: string, entry: Entry, asOf: number, limit: number = Infinity): void {
-    const { near, servesStale, nearTrust } = this.policy;
-    const { content, builtAt, freshUntil, expiresAt, buildMs, mark } = entry;
+  isTrusted(id: string): boolean {
+    return this.clock.now() < (this.current(id)?.trustedUntil ?? -Infinity);
+  }
+
+  /** Notes what was known of a key at that moment, unless something later is known already. */
+  set(key: EntryKey, entry: Entry | undefined, { at, tick, trustLimit }: Moment): void {
+    const { near, nearTrust, servesStale } = this.policy;
+    const old = this.peek(key.id);
+    if (old !== undefined && old.askedTick > tick) return;
     // A strict read always asks the store, but a copy spares it fetching and parsing the value.
-    if (!near && (servesStale || !content.found)) return;
-    if (content.bytes > this.largest) {
-      this.tooLarge.set(id, true);
-      return this.drop(id);
-    }
-    this.tooLarge.delete(id);
-    const trustedUntil = Math.min(asOf + nearTrust, expiresAt, limit);
-    const turnsStaleAt = freshUntil > asOf ? freshUntil : Infinity;
-    const recheckAt = Math.min(asOf + nearTrust / 2, turnsStaleAt, trustedUntil);
-    const confirmable = content.found && !this.pinnedIds.has(id);
-    this.put(id, {
+    if (!entry || (!near && (servesStale || !entry.content.found))) return this.drop(key.id);
+
+    const { content, builtAt, freshUntil, expiresAt, buildMs, stamps, isShared } = entry;
+    const trustedUntil = Math.min(at + nearTrust, expiresAt, trustLimit);
+    const turnsStaleAt = freshUntil > at ? freshUntil : Infinity;
+    const confirmable = content.found && isShared && !this.pinnedIds.has(key.id);
+    this.put({
+      key,
       content,
       builtAt,
       freshUntil,
       expiresAt,
       buildMs,
-      mark,
-      recheckAt,
+      stamps,
+      isShared,
+      recheckAt: Math.min(at + nearTrust / 2, turnsStaleAt, trustedUntil),
       trustedUntil,
       confirmableUntil: confirmable ? freshUntil - LONGEST_LEAD * buildMs : -Infinity,
-      unanswered: false,
+      askedTick: tick,
+      heardTick: tick,
+      bytes: old?.content === content ? old.bytes : content.bytes + key.id.length,
     });
   }
 
-  /** Counts the bytes of a copy again, after a form was added to its content. */
-  reweigh(id: string, content: Content): void {
-    const copy = this.get(id);
+  /** Makes the copy's next reader wait for a full read of the store. */
+  requireRecheck({ key, content }: Copy): void {
+    const copy = this.peek(key.id);
     if (copy?.content !== content) return;
-    if (content.bytes > this.largest) content.dropForms();
-    this.put(id, { ...copy });
+    copy.recheckAt = copy.trustedUntil = copy.confirmableUntil = -Infinity;
   }
 
-  drop(id: string): void {
-    this.copies.delete(id);
-    this.pinned.delete(id);
+  /** Counts memory that lives as long as the content, such as HTTP bodies. False if it is too much. */
+  makeRoomFor(id: string, content: Content, extraBytes: number): boolean {
+    const copy = this.peek(id);
+    const fits = content.bytes + extraBytes <= this.policy.nearBytes / 2;
+    const bytes = content.bytes + (fits ? extraBytes : 0);
+    if (copy?.content === content) this.put({ ...copy, bytes });
+    return fits;
   }
 
-  /** Applies news of a change. A copy that may be outdated is kept, but checked before its next use. */
-  hear(type: News, id: string | undefined, now: number): void {
-    if (type === 'released') return;
-    for (const each of id === undefined ? [...this.copies.keys(), ...this.pinned.keys()] : [id]) {
-      const copy = this.get(each);
-      if (copy === undefined) continue;
-      if (type === 'invalidated' || !this.mayServeStale(copy)) {
-        this.drop(each);
-        continue;
-      }
-      const freshUntil = type === 'expired' ? Math.min(copy.freshUntil, now) : copy.freshUntil;
-      this.put(each, doubt({ ...copy, freshUntil }));
-    }
-  }
-
-  /** Whether the entry goes without a copy: by the policy, or because it was last found too large. */
-  refuses(id: string): boolean {
-    return !this.policy.near || this.tooLarge.has(id);
+  /** @param scope an id, which stands for its audiences too; a `tagScope`; or `EVERY_ID` */
+  onChange(kind: ChangeKind, scope: string): void {
+    if (kind === 'released') return;
+    this.changes.memo(scope)[kind] = this.changedTick = this.tick();
   }
 
   mayServeStale(entry: Entry): boolean {
     return this.policy.servesStale && entry.content.found;
   }
 
-  private put(id: string, copy: Copy): void {
-    if (this.pinnedIds.has(id)) this.pinned.set(id, copy);
+  /** The copy, after the changes that have come since its last use. */
+  private current(id: string): Kept | undefined {
+    const copy = this.copies.get(id) ?? this.pinned.get(id);
+    if (copy === undefined || copy.heardTick >= this.changedTick) return copy;
+    const scopes = [EVERY_ID, id, withoutAudience(id), ...copy.key.tags.map(tagScope)];
+    const changes = scopes.map((scope) => this.changes.peek(scope));
+    const since = (kind: ChangeKind): boolean =>
+      changes.some((each) => (each?.[kind] ?? 0) > copy.heardTick);
+    const [expired, stored] = [since('expired'), since('stored')];
+    const useless = (expired || stored) && !this.mayServeStale(copy);
+    if (useless || since('invalidated') || this.forgottenTick > copy.heardTick)
+      return this.drop(id);
+    if (expired) copy.freshUntil = Math.min(copy.freshUntil, this.clock.now());
+    if (expired || stored) this.requireRecheck(copy);
+    copy.heardTick = this.changedTick;
+    return copy;
+  }
+
+  private peek(id: string): Kept | undefined {
+    return this.copies.peek(id) ?? this.pinned.get(id);
+  }
+
+  /** No copy may take over half of the room, so that one cannot evict all the rest. */
+  private put(copy: Kept): void {
+    const { id } = copy.key;
+    if (copy.bytes > this.policy.nearBytes / 2) this.drop(id);
+    else if (this.pinnedIds.has(id)) this.pinned.set(id, copy);
     else this.copies.set(id, copy);
+  }
+
+  private drop(id: string): undefined {
+    this.copies.delete(id);
+    this.pinned.delete(id);
   }
 }

@@ -23,8 +23,12 @@ export interface PolicyOptions {
   readonly nearBytes?: number;
   /** How long "not found" is remembered. Default 5 s, or `fresh` if that is shorter. */
   readonly notFoundFor?: Duration;
-  /** A load that takes longer has failed, and its signal is aborted. Default 5 s. */
+  /** A load that takes longer has failed, and its signal is aborted. Default 30 s. */
   readonly loadTimeout?: Duration;
+  /** A caller who has waited this long is turned away. Default: twice `loadTimeout`, and 5 s more. */
+  readonly maxWait?: Duration;
+  /** A value whose JSON is larger fails its load, since it would hold up Redis. Default 8 MB. */
+  readonly maxValueBytes?: number;
   /** How many of this definition's loads run at once in the whole fleet. Default: no such cap. */
   readonly maxFleetLoads?: number;
 }
@@ -40,7 +44,14 @@ export interface Policy {
   readonly nearTrust: number;
   readonly notFoundFor: number;
   readonly loadTimeout: number;
+  readonly maxWait: number;
+  readonly maxValueBytes: number;
   readonly maxFleetLoads: number;
+}
+
+/** A running load may have to end, or its dead holder's lock to lapse, before the caller's begins. */
+export function longestWait(loadTimeout: number): number {
+  return 2 * loadTimeout + 5000;
 }
 
 export function resolvePolicy(name: string, options: PolicyOptions): Policy {
@@ -59,7 +70,8 @@ export function resolvePolicy(name: string, options: PolicyOptions): Policy {
   };
 
   const fresh = millis('fresh', options.fresh);
-  const { near = true } = options;
+  const loadTimeout = millis('loadTimeout', options.loadTimeout ?? '30s');
+  const { near = true, maxWait } = options;
   const servesStale = options.staleUntil !== undefined;
   const staleUntil = servesStale ? millis('staleUntil', options.staleUntil) : undefined;
   if (staleUntil !== undefined && staleUntil < fresh) {
@@ -81,7 +93,9 @@ export function resolvePolicy(name: string, options: PolicyOptions): Policy {
     nearBytes: count('nearBytes', options.nearBytes ?? 16 * 2 ** 20),
     nearTrust: !near ? 0 : servesStale ? MAY_BE_STALE_TRUST : NEVER_STALE_TRUST,
     notFoundFor: Math.min(fresh, millis('notFoundFor', options.notFoundFor ?? '5s')),
-    loadTimeout: millis('loadTimeout', options.loadTimeout ?? '5s'),
+    loadTimeout,
+    maxWait: maxWait === undefined ? longestWait(loadTimeout) : millis('maxWait', maxWait),
+    maxValueBytes: count('maxValueBytes', options.maxValueBytes ?? 8 * 2 ** 20),
     maxFleetLoads: count('maxFleetLoads', options.maxFleetLoads ?? Infinity),
   };
 }

@@ -75,7 +75,7 @@ describe.each(Object.entries(TOPOLOGIES))('one rebuild for the fleet, on %s', (_
       await fleet.elapse(11 * MINUTE);
       source.value = 'v2';
 
-      const late = b.faults.delayRequest('look');
+      const late = b.faults.delayRequest('get');
       const read = b.cache.getOrLoad(ranking, undefined, source.load);
       await a.cache.getOrLoad(ranking, undefined, source.load);
       await fleet.settle();
@@ -126,8 +126,8 @@ describe.each(Object.entries(TOPOLOGIES))('one rebuild for the fleet, on %s', (_
     const pods = await fleet.start(3);
     const tick = async () => {
       for (const { cache } of pods) {
-        cache.region(warmed).warmTasks.set('', { loader: source.load, tags: [] });
-        cache.region(warmed).warm();
+        cache.warmWith(warmed, () => source.load);
+        cache.warm();
       }
       await fleet.settle();
     };

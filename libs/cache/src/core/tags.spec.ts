@@ -1,5 +1,5 @@
 import { waitUntil } from '#local-stack';
-import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
+import { Fleet, testOnRedis, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache, type CacheDefinition } from './definition.js';
 
@@ -56,12 +56,12 @@ describe.each(Object.entries(TOPOLOGIES))('tags, on %s', (_, startServer) => {
     expect(await read(writer, ranking, 1)).toBe('v2');
   });
 
-  onRedis('an entry whose tags could not be listed is not shared', async () => {
+  onRedis('an entry whose tags could not be read is not shared', async () => {
     const [pod] = await fleet.start(1);
-    pod.faults.loseReply('index');
+    pod.faults.loseReply('get');
     expect(await read(pod, price, 1)).toBe('v1');
     await fleet.settle();
-    expect((await fleet.keys()).filter((key) => !key.includes('#tag'))).toEqual([]);
+    expect(await fleet.keys()).toEqual([]);
   });
 
   onRedis('it reaches a copy that was loaded while Redis was down', async () => {
@@ -82,34 +82,5 @@ describe.each(Object.entries(TOPOLOGIES))('tags, on %s', (_, startServer) => {
       reason: 'unreachable',
     });
     expect(await read(pod, ranking, 1)).toBe('v2');
-  });
-});
-
-describe('a tag with 100,000 entries', () => {
-  let fleet: Fleet;
-  useFleet(TOPOLOGIES['one Redis'], (made) => (fleet = made));
-
-  test('is invalidated a page at a time', async () => {
-    const [{ cache }] = await fleet.start(1);
-    await cache.getOrLoad(price, 0, () => 'v1');
-    const copyEntry = `for id = 1, 99999 do
-      redis.call('COPY', KEYS[1] .. ':0', KEYS[1] .. ':' .. id)
-      redis.call('ZADD', KEYS[2], '+inf', '0 ' .. KEYS[1] .. ' ' .. id)
-    end`;
-    await fleet.redis.eval(copyEntry, 2, fleet.key('price:v1'), fleet.key('#tag:all'));
-    const remaining = async () => (await fleet.redis.dbsize()) - 2;
-    expect(await remaining()).toBe(100_000);
-
-    // At its first notice, only the first page of entries can have been fetched and deleted.
-    const region = cache.region(price);
-    const hear = region.hear.bind(region);
-    let afterFirstPage: Promise<number> | undefined;
-    region.hear = (...news) => ((afterFirstPage ??= remaining()), hear(...news));
-    await cache.invalidateTag('all');
-    expect(await afterFirstPage).toBeGreaterThan(95_000);
-    expect(await remaining()).toBe(0);
-    expect(await Promise.all(times(3, (id) => cache.getOrLoad(price, id, () => 'v2')))).toEqual(
-      times(3, () => 'v2'),
-    );
   });
 });

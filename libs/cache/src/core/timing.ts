@@ -4,10 +4,10 @@
 export const LOCK_LIFE = 3000;
 export const LOCK_RENEWAL = 1000;
 
-/** A caller is turned away after this long, while the load goes on. */
-export const MAX_WAIT = 5000;
 /** Waiters are woken by broadcast. This poll is the backstop for one that is lost. */
 export const WAITER_POLL = 250;
+/** Those whose own process is loading, or queues to, ask less often. */
+export const LOADER_POLL = 1000;
 
 /**
  * A near copy is served unchecked for this long after the read that confirmed it was sent. One in
@@ -18,17 +18,15 @@ export const MAY_BE_STALE_TRUST = 1000;
 
 export const WARMER_TICK = 250;
 
-/** A hot entry's replica dies this long after the look that filled it. */
-export const REPLICA_LIFE = 750;
+/** A hot entry's shard copy dies this long after the read that filled it. */
+export const SHARD_COPY_LIFE = 750;
 
 /** Failures count as "in a row" while less than this passes between a cool-down and the next. */
 export const FAILURE_MEMORY = 10_000;
-const FIRST_COOL_DOWN = 250;
-const LONGEST_COOL_DOWN = 3000;
 
 /** How long nobody loads a key whose last `failures` loads all failed. */
 export function coolDownAfter(failures: number): number {
-  return Math.min(FIRST_COOL_DOWN * 2 ** (failures - 1), LONGEST_COOL_DOWN);
+  return Math.min(250 * 2 ** (failures - 1), 3000);
 }
 
 /** Fresh times vary by this share either way, so keys built together do not expire together. */

@@ -44,7 +44,7 @@ describe.each(Object.entries(TOPOLOGIES))('keys and values, on %s', (_, startSer
   onRedis('a near copy filled with 100 ms of life left expires with the original', async () => {
     const [a, b] = await fleet.start(2);
     await a.cache.getOrLoad(profile, undefined, source.load);
-    const look = b.faults.delayReply('look');
+    const look = b.faults.delayReply('get');
     await fleet.redis.pexpire(fleet.key('profile:v1'), 500_000);
     const read = b.cache.getOrLoad(profile, undefined, source.load);
     await look.reached;
@@ -130,7 +130,7 @@ describe.each(Object.entries(TOPOLOGIES))('keys and values, on %s', (_, startSer
     const key = (id: number) => [id];
     const byId = defineCache({ name: 'id', key, fresh: '1m', nearBytes, warm: [0] });
     for (let id = 0; id < 100; id++) await cache.getOrLoad(byId, id, () => 'x'.repeat(500));
-    expect(cache.region(byId).near.bytes).toBeLessThan(nearBytes + 3000);
+    expect(cache.reader(byId).near.bytes).toBeLessThan(nearBytes + 3000);
     expect([0, 1, 99].map((id) => cache.peek(byId, id) !== undefined)).toEqual([true, false, true]);
   });
 });

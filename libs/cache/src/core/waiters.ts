@@ -1,5 +1,6 @@
-import type { Result } from './events.js';
 import type { Entry } from './entry.js';
+import type { Result } from './events.js';
+import type { Load } from './load.js';
 
 export interface Answer {
   readonly entry: Entry;
@@ -9,22 +10,27 @@ export interface Answer {
 /** Only `any` takes a stale entry, and only a `refresh` sits out a cool-down. */
 export type Need = 'any' | 'fresh' | 'refresh';
 
-interface Waiter {
+export interface Caller {
+  /** The tick at which it arrived. */
   readonly ticket: number;
   readonly deadline: number;
   readonly need: Need;
-  /** The loads that had already been overtaken at this caller's first look. */
-  outdatedLoads: readonly (string | undefined)[] | undefined;
+  /** The load whose loader it is, if any. */
+  readonly parent: Load | undefined;
+}
+
+interface Waiter extends Caller {
+  /** The loads that may have missed a write which came before this caller. */
+  outdatedLoads?: readonly string[];
   readonly resolve: (answer: Answer) => void;
   readonly reject: (error: unknown) => void;
 }
 
 /**
- * The callers of one key, in order of arrival. What a request to the store finds is only known to
- * be current for those who were here when it was sent: note `lastTicket` then, and settle up to it.
+ * The callers of one key. One who arrives after a request to the store was sent cannot use its
+ * reply, since a write may have come in between. So a reply settles callers only `upTo` its tick.
  */
 export class Waiters {
-  lastTicket: number = 0;
   private queue: Waiter[] = [];
 
   get any(): boolean {
@@ -32,57 +38,48 @@ export class Waiters {
   }
 
   get nextDeadline(): number {
-    return this.queue.reduce((first, waiter) => Math.min(first, waiter.deadline), Infinity);
+    return this.queue.reduce((first, caller) => Math.min(first, caller.deadline), Infinity);
+  }
+
+  get parents(): Load[] {
+    return this.queue.map((caller) => caller.parent).filter((load) => load !== undefined);
   }
 
   anyNeeds(...needs: Need[]): boolean {
-    return this.queue.some(({ need }) => needs.includes(need));
+    return this.queue.some((caller) => needs.includes(caller.need));
   }
 
-  add(deadline: number, need: Need): Promise<Answer> {
-    const ticket = ++this.lastTicket;
+  add(caller: Caller): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      this.queue.push({ ticket, deadline, need, outdatedLoads: undefined, resolve, reject });
+      this.queue.push({ ...caller, resolve, reject });
     });
   }
 
   answer(upTo: number, answer: Answer): void {
     const stale = answer.result === 'stale';
-    const due = this.take(({ ticket, need }) => ticket <= upTo && (!stale || need === 'any'));
+    const due = this.take((caller) => caller.ticket <= upTo && (!stale || caller.need === 'any'));
     for (const waiter of due) waiter.resolve(answer);
   }
 
-  /**
-   * Gives an overtaken load's result to the callers for whom it is new enough: those who had looked
-   * before it was overtaken.
-   */
-  handOff(entry: Entry): void {
-    const { loadId } = entry.content;
-    const due = this.take((waiter) => waiter.outdatedLoads?.includes(loadId) === false);
-    for (const waiter of due) waiter.resolve({ entry, result: 'miss' });
+  /** Tells the callers who see the lock for the first time which loads are too old for them. */
+  noteOutdated(upTo: number, loadIds: readonly string[]): void {
+    for (const each of this.queue) if (each.ticket <= upTo) each.outdatedLoads ??= loadIds;
   }
 
-  /** Tells the callers who have looked for the first time which loads are too old for them. */
-  noteOutdated(upTo: number, loadIds: readonly (string | undefined)[]): void {
-    for (const waiter of this.queue) if (waiter.ticket <= upTo) waiter.outdatedLoads ??= loadIds;
+  /** Gives an overtaken load's result to the callers who came before it was overtaken. */
+  handOff(loadId: string, read: () => Entry | undefined): void {
+    const isInTime = (waiter: Waiter): boolean => waiter.outdatedLoads?.includes(loadId) === false;
+    const entry = this.queue.some(isInTime) && read();
+    if (entry) for (const waiter of this.take(isInTime)) waiter.resolve({ entry, result: 'miss' });
   }
 
-  fail(upTo: number, error: unknown): void {
-    for (const waiter of this.take(({ ticket }) => ticket <= upTo)) waiter.reject(error);
+  failUpTo(tick: number, error: unknown, except?: Need): void {
+    const due = this.take((caller) => caller.ticket <= tick && caller.need !== except);
+    for (const waiter of due) waiter.reject(error);
   }
 
-  /** Turns readers away for a cool-down. A refresh sits it out. */
-  failReaders(upTo: number, error: () => unknown): void {
-    this.reject(({ ticket, need }) => ticket <= upTo && need !== 'refresh', error);
-  }
-
-  failOverdue(now: number, error: () => unknown): void {
-    this.reject(({ deadline }) => deadline <= now, error);
-  }
-
-  private reject(isDue: (waiter: Waiter) => boolean, makeError: () => unknown): void {
-    let error: unknown;
-    for (const waiter of this.take(isDue)) waiter.reject((error ??= makeError()));
+  failOverdue(now: number, makeError: () => unknown): void {
+    for (const waiter of this.take((caller) => caller.deadline <= now)) waiter.reject(makeError());
   }
 
   private take(isDue: (waiter: Waiter) => boolean): Waiter[] {

@@ -1,179 +1,124 @@
-import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../core/clock.js';
 import { keyOf, withoutAudience } from '../core/key.js';
+import { judge, saveOutcome } from '../core/stamps.js';
 import type {
   Change,
+  EntryKey,
   Keyspace,
-  Lifetime,
-  LockState,
-  Look,
-  LookRequest,
-  Notice,
+  LockReply,
+  LockRequest,
+  Reading,
   SaveOutcome,
-  Store,
-  StoredContent,
+  Stamps,
   StoredEntry,
 } from '../core/store.js';
-import { coolDownAfter, FAILURE_MEMORY } from '../core/timing.js';
+import type { BackingStore } from '../stores/forwarding-store.js';
 
-interface Listed {
-  readonly prefix: string;
-  readonly id: string;
-  tags: readonly string[];
-}
-
-interface Kept extends Listed, StoredContent, Lifetime {
+interface Kept {
+  readonly entry: StoredEntry;
+  readonly tags: readonly string[];
   readonly savedAt: number;
-  readonly buildMs: number;
-  expired: boolean;
-}
-
-interface Lock extends Listed {
-  readonly loadId: string;
-  overtakenBy?: Change;
 }
 
 const MOST_BYTES = 64 * 2 ** 20;
+const MOST_STAMP_BYTES = 32 * 2 ** 20;
 
 /**
- * A store for a fleet of one process. Its locks never lapse and it needs no marks, broadcasts or
- * turns, since their holder and all their readers are this process.
+ * A store for a fleet of one process. That runs one load of a key at a time and paces its own
+ * failures, so every lock is granted, and there are no broadcasts or turns. Stamps are the fence.
  */
-export class MemoryStore implements Store {
+export class MemoryStore implements BackingStore {
   readonly available: boolean = true;
   private readonly entries: LRUCache<string, Kept> = new LRUCache({
     maxSize: MOST_BYTES,
-    sizeCalculation: ({ json }, key) => 200 + 2 * (json.length + key.length),
+    sizeCalculation: ({ entry }, key) => 400 + 2 * (entry.json.length + key.length),
   });
-  private readonly handoffs: LRUCache<string, StoredContent> = new LRUCache({ max: 100 });
-  private readonly locks: Map<string, Lock> = new Map();
-  private readonly failed: LRUCache<string, { failures: number; until: number }> = new LRUCache({
-    max: 10_000,
+  private readonly stamps: LRUCache<string, Record<Change['kind'], number>> = new LRUCache({
+    maxSize: MOST_STAMP_BYTES,
+    sizeCalculation: (_, name) => 100 + name.length,
+    memoMethod: () => ({ invalidated: ++this.tokens, expired: 0 }),
   });
-  private onNotice: ((notice: Notice) => void) | undefined;
+  private readonly holders: Map<string, string> = new Map();
+  private tokens: number = 0;
 
   constructor(private readonly clock: Clock) {}
 
-  async open(onNotice: (notice: Notice) => void): Promise<void> {
-    this.onNotice = onNotice;
-  }
+  async open(): Promise<void> {}
 
-  close(): void {
+  async close(): Promise<void> {
     this.entries.clear();
   }
 
-  async look(space: Keyspace, id: string, request: LookRequest): Promise<Look> {
-    const { lead, distrust } = request;
-    const entry = this.entryAt(keyOf(space.prefix, id));
-    const handoff = this.handoffs.get(keyOf(space.prefix, id));
-    const early = entry && Math.min(lead.ms + lead.builds * entry.buildMs, space.policy.fresh / 2);
-    const isDue = entry === undefined || entry.freshFor <= early! || distrust;
-    const lock: LockState = isDue ? this.lock(space, id, request) : { state: 'not-due' };
-    const servable = entry && (entry.freshFor > 0 || (space.policy.servesStale && entry.found));
-    return { entry: servable ? entry : undefined, lock, mark: undefined, handoff };
+  async get(key: EntryKey): Promise<Reading> {
+    const stamps = this.stampsOf(key);
+    const kept = this.entries.get(keyOf(key.space.prefix, key.id));
+    if (kept === undefined) return { entry: undefined, stamps };
+    const { freshFor, livesFor } = kept.entry;
+    const age = this.clock.now() - kept.savedAt;
+    return {
+      entry: { ...kept.entry, age, freshFor: freshFor - age, livesFor: livesFor - age },
+      stamps,
+    };
   }
 
-  async confirm({ prefix }: Keyspace, id: string, loadId: string): Promise<boolean> {
-    const entry = this.entryAt(keyOf(prefix, id));
-    return entry?.loadId === loadId && entry.freshFor > 0;
+  async confirm(key: EntryKey, loadId: string): Promise<boolean> {
+    const kept = this.entries.get(keyOf(key.space.prefix, key.id));
+    return kept?.entry.loadId === loadId && judge(loadId, this.stampsOf(key)) === 'current';
   }
 
-  async isLocked({ prefix }: Keyspace, id: string): Promise<boolean> {
-    return this.locks.has(keyOf(prefix, id));
+  async tagsOf({ prefix }: Keyspace, id: string): Promise<readonly string[]> {
+    return this.entries.peek(keyOf(prefix, id))?.tags ?? [];
   }
 
-  async renew(): Promise<void> {}
-
-  async index({ prefix }: Keyspace, id: string, tags: readonly string[]): Promise<void> {
-    const lock = this.locks.get(keyOf(prefix, id));
-    if (lock) lock.tags = tags;
+  async lock({ space, id }: EntryKey, { loadId, seen }: LockRequest): Promise<LockReply> {
+    const key = keyOf(space.prefix, id);
+    const [stored, holder] = [this.entries.peek(key)?.entry.loadId, this.holders.get(key)];
+    const state = stored !== seen ? 'entry-changed' : loadId ? 'granted' : 'free';
+    if (state === 'granted') this.holders.set(key, loadId!);
+    return { state, failures: 0, coolingFor: 0, holder, earlierLoads: stored ? [stored] : [] };
   }
 
-  async save(
-    { prefix }: Keyspace,
-    id: string,
-    { loadId, found, json }: StoredContent,
-    lifetime: Lifetime,
-    buildMs: number,
-  ): Promise<SaveOutcome> {
-    const key = keyOf(prefix, id);
-    const lock = this.locks.get(key);
-    if (lock?.loadId !== loadId) return 'fenced';
-    this.locks.delete(key);
-    this.failed.delete(key);
-    const expired = lock.overtakenBy === 'expired';
-    if (lock.overtakenBy === 'invalidated' || (expired && !found)) {
-      this.handoffs.set(key, { loadId, found, json });
-      return 'fenced';
-    }
-    const savedAt = this.clock.now();
-    this.entries.set(key, { ...lock, ...lifetime, found, json, buildMs, savedAt, expired });
-    return expired ? 'stored-stale' : 'stored';
+  async save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
+    const outcome = saveOutcome(key, entry, this.stampsOf(key));
+    const kept = { entry, tags: key.tags, savedAt: this.clock.now() };
+    if (outcome !== 'fenced') this.entries.set(keyOf(key.space.prefix, key.id), kept);
+    await this.release(key);
+    return outcome;
   }
 
-  async release(
-    { prefix }: Keyspace,
-    id: string,
-    _loadId: string,
-    failures: number,
-  ): Promise<void> {
-    const key = keyOf(prefix, id);
-    this.locks.delete(key);
-    if (failures === 0) return;
-    this.failed.set(key, { failures, until: this.clock.now() + coolDownAfter(failures) });
+  async release({ space, id }: EntryKey): Promise<void> {
+    this.holders.delete(keyOf(space.prefix, id));
   }
 
-  async change(space: Keyspace, change: Change, ids: readonly string[] | undefined): Promise<void> {
-    const named = ids && new Set(ids);
-    const isNamed = (id: string): boolean =>
-      !named || named.has(id) || named.has(withoutAudience(id));
-    this.apply(change, ({ prefix, id }) => prefix === space.prefix && isNamed(id));
+  async change({ kind, space, id }: Change): Promise<void> {
+    const stamp = this.stamps.peek(stampName(space, id));
+    if (stamp) stamp[kind] = ++this.tokens;
+    if (kind === 'invalidated' && space && id !== undefined)
+      this.entries.delete(keyOf(space.prefix, id));
   }
 
-  async invalidateTag(tag: string): Promise<void> {
-    this.apply('invalidated', ({ tags }) => tags.includes(tag));
+  canTake(): boolean {
+    return true;
   }
 
   async takeTurn(): Promise<boolean> {
     return true;
   }
 
+  async renew(): Promise<void> {}
   async endTurn(): Promise<void> {}
 
-  private entryAt(key: string): StoredEntry | undefined {
-    const kept = this.entries.get(key);
-    if (kept === undefined) return undefined;
-    const { loadId, found, json, buildMs } = kept;
-    const age = this.clock.now() - kept.savedAt;
-    const freshFor = Math.min(kept.freshFor - age, kept.expired ? 0 : Infinity);
-    const livesFor = kept.livesFor - age;
-    return livesFor > 0 ? { loadId, found, json, buildMs, age, freshFor, livesFor } : undefined;
+  private stampsOf({ space, id, tags }: EntryKey): Stamps {
+    const ofEntry = [undefined, id, withoutAudience(id)].map((each) => stampName(space, each));
+    const ofTags = [undefined, ...tags].map((tag) => stampName(undefined, tag));
+    const all = [...ofEntry, ...ofTags].map((name) => this.stamps.memo(name));
+    const tokens = (kind: Change['kind']): string => all.map((stamp) => stamp[kind]).join();
+    const [invalidations, expiries] = [tokens('invalidated'), tokens('expired')];
+    return { origin: 'memory', invalidations, expiries, fromInvalidation: true };
   }
+}
 
-  private lock({ prefix }: Keyspace, id: string, { canLoad, distrust }: LookRequest): LockState {
-    const key = keyOf(prefix, id);
-    const held = this.locks.get(key);
-    if (held || !canLoad) {
-      return { state: 'held', voided: held?.overtakenBy || distrust ? held?.loadId : undefined };
-    }
-    const { failures = 0, until = -Infinity } = this.failed.get(key) ?? {};
-    const retryAfterMs = until - this.clock.now();
-    if (retryAfterMs > 0) return { state: 'cooling-down', retryAfterMs };
-    const loadId = randomUUID();
-    this.locks.set(key, { prefix, id, loadId, tags: [] });
-    return { state: 'granted', loadId, failures: -retryAfterMs < FAILURE_MEMORY ? failures : 0 };
-  }
-
-  private apply(change: Change, matches: (listed: Listed) => boolean): void {
-    const locks = [...this.locks.values()].filter(matches);
-    const entries = [...this.entries.values()].filter(matches);
-    for (const lock of locks) if (lock.overtakenBy !== 'invalidated') lock.overtakenBy = change;
-    for (const entry of entries) {
-      if (change === 'expired') entry.expired = true;
-      else this.entries.delete(keyOf(entry.prefix, entry.id));
-    }
-    for (const { prefix, id } of [...locks, ...entries])
-      this.onNotice?.({ type: change, prefix, id });
-  }
+function stampName(space: Keyspace | undefined, id: string | undefined): string {
+  return `${space?.name ?? ''} ${id ?? '*'}`;
 }

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import type { StampedeCache } from '../core/cache.js';
+import type { StampedeCache } from '../stampede-cache.js';
 import { OUTCOMES, RESULTS, TRIGGERS } from '../core/events.js';
-import type { Region } from '../core/region.js';
+import type { Reader } from '../core/reader.js';
 
 export interface MetricsOptions {
   readonly registry: Registry;
@@ -26,14 +26,14 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
     labelNames,
     registers: [options.registry],
   });
-  const gauge = (name: string, help: string, read: (region: Region) => number | undefined): Gauge =>
+  const gauge = (name: string, help: string, read: (reader: Reader) => number | undefined): Gauge =>
     new Gauge({
       ...metric(name, help, 'cache'),
       collect(): void {
         this.reset();
-        for (const region of cache.regions) {
-          const value = read(region);
-          if (value !== undefined) this.set({ cache: region.name }, value);
+        for (const reader of cache.readers) {
+          const value = read(reader);
+          if (value !== undefined) this.set({ cache: reader.name }, value);
         }
       },
     });
@@ -42,7 +42,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
     ...metric('requests_total', 'Reads, by how they were answered.', 'cache', 'result'),
     collect(): void {
       this.reset();
-      for (const { name, reads } of cache.regions) {
+      for (const { name, reads } of cache.readers) {
         for (const result of RESULTS) this.inc({ cache: name, result }, reads[result]);
       }
     },
@@ -61,15 +61,23 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
       'rank',
     ),
     collect(): void {
-      for (const { name, hotKeys } of cache.regions) {
+      for (const { name, hotKeys } of cache.admin().map((each) => each.report())) {
         for (const rank of HOT_RANKS) {
-          this.set({ cache: name, rank }, hotKeys.hottest[rank - 1]?.readsPerSecond ?? 0);
+          this.set({ cache: name, rank }, hotKeys[rank - 1]?.readsPerSecond ?? 0);
         }
       }
     },
   });
-  gauge('loads_running', 'Loaders running now.', ({ lane }) => lane.running);
-  gauge('loads_queued', 'Loads waiting for a place under the cap.', ({ lane }) => lane.queued);
+  gauge(
+    'loads_running',
+    'Loaders running now.',
+    ({ flights }) => [...flights.values()].filter(({ load }) => load?.isRunning).length,
+  );
+  gauge(
+    'loads_queued',
+    'Loads waiting for a place under the cap.',
+    ({ flights }) => [...flights.values()].filter(({ permit, load }) => permit && !load).length,
+  );
   gauge('near_bytes', 'Estimated memory of the near copies.', ({ near }) => near.bytes);
   gauge('warm_age_seconds', 'Age of the oldest warmed entry that this pod holds.', oldestWarmAge);
   gauge('stale_until_seconds', 'Age at which an entry is no longer served.', ({ policy }) =>
@@ -85,7 +93,11 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
   });
   const counters = {
     'lock-held': new Counter(
-      metric('lock_not_acquired_total', "Looks that found another pod's load running.", 'cache'),
+      metric(
+        'lock_not_acquired_total',
+        "Times that another pod's load was found running.",
+        'cache',
+      ),
     ),
     shed: new Counter(metric('loads_shed_total', 'Loads refused by a full queue.', 'cache')),
     'store-failed': new Counter(metric('redis_errors_total', 'Failed Redis calls.', 'cache')),
@@ -101,7 +113,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
       for (const outcome of OUTCOMES) rebuilds.inc({ cache: name, trigger, outcome }, 0);
     }
   };
-  for (const { name } of cache.regions) startAtZero(name);
+  for (const { name } of cache.readers) startAtZero(name);
   cache.onEvent((event) => {
     if (event.type === 'registered') return startAtZero(event.cache);
     if (event.type !== 'rebuilt') return counters[event.type].inc({ cache: event.cache });
@@ -110,7 +122,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
   });
 }
 
-function oldestWarmAge({ warmIds, near, clock }: Region): number | undefined {
+function oldestWarmAge({ warmIds, near, deps }: Reader): number | undefined {
   const builtAt = [...warmIds].flatMap((id) => near.get(id)?.builtAt ?? []);
-  return builtAt.length > 0 ? (clock.now() - Math.min(...builtAt)) / 1000 : undefined;
+  return builtAt.length > 0 ? (deps.clock.now() - Math.min(...builtAt)) / 1000 : undefined;
 }

@@ -1,9 +1,8 @@
 import { Injectable, Optional, type OnModuleInit } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import { Interval, SchedulerRegistry } from '@nestjs/schedule';
-import { StampedeCache } from '../core/cache.js';
+import { StampedeCache } from '../stampede-cache.js';
 import type { AnyDefinition } from '../core/definition.js';
-import type { Loader } from '../core/load.js';
 import { WARMER_TICK } from '../core/timing.js';
 import { CachedRoutes } from './cached-routes.js';
 import { methodsWith } from './discovery.js';
@@ -25,10 +24,9 @@ export class CacheWarmer implements OnModuleInit {
   onModuleInit(): void {
     this.routes.onModuleInit();
     const methods = methodsWith<AnyDefinition>(LOADS, this.discovery.getProviders());
-    for (const { value } of methods) this.cache.region(value);
+    for (const { value } of methods) this.cache.reader(value);
 
-    for (const region of this.cache.regions) {
-      const { name, definition } = region;
+    for (const { name, definition } of this.cache.readers) {
       if (!definition.warm?.length) continue;
       const [loads, ...others] = methods.filter(({ value }) => value === definition);
       if (loads === undefined || others.length > 0) {
@@ -39,15 +37,15 @@ export class CacheWarmer implements OnModuleInit {
         throw new TypeError(`"${name}" is warmed: add ScheduleModule.forRoot() to the app.`);
       }
       const { method, wrapper } = loads;
-      for (const args of definition.warm) {
-        const loader: Loader = (context) => method.call(wrapper.instance, args, context);
-        region.warmTasks.set(region.idOf(args), region.task(loader, args));
-      }
+      this.cache.warmWith(
+        definition,
+        (args) => (context) => method.call(wrapper.instance, args, context),
+      );
     }
   }
 
   @Interval(WARMER_TICK)
   tick(): void {
-    for (const region of this.cache.regions) region.warm();
+    this.cache.warm();
   }
 }

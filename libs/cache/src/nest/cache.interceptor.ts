@@ -9,7 +9,7 @@ import {
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { lastValueFrom, of, type Observable } from 'rxjs';
-import { NotFound } from '../core/content.js';
+import { NotFound } from '../core/entry.js';
 import { CacheUnavailableError } from '../core/errors.js';
 import { andThen, type Eventual } from '../core/eventual.js';
 import type { Answer } from '../core/waiters.js';
@@ -48,7 +48,7 @@ export class CacheInterceptor implements NestInterceptor {
     const id = route.idOf(input, audience);
     let answer: Answer;
     try {
-      answer = await route.region.read(id, () => runHandler(next), input, audience);
+      answer = await route.reader.read(id, () => runHandler(next), input, audience);
     } catch (error) {
       if (!(error instanceof CacheUnavailableError)) throw error;
       reply.header('retry-after', String(Math.ceil(error.retryAfterMs / 1000)));

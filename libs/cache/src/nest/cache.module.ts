@@ -6,7 +6,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
-import { StampedeCache } from '../core/cache.js';
+import { StampedeCache } from '../stampede-cache.js';
 import { createCache, type CacheOptions } from '../create-cache.js';
 import { registerMetrics, type MetricsOptions } from '../metrics/cache-metrics.js';
 import { CacheWarmer } from './cache-warmer.js';

@@ -1,9 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { andThen, type Eventual } from '../core/eventual.js';
 import { withAudience, type Audience } from '../core/key.js';
-import { hit } from '../core/hits.js';
-import type { Content } from '../core/content.js';
-import type { Region } from '../core/region.js';
+import type { Content } from '../core/entry.js';
+import type { Reader } from '../core/reader.js';
 import type { Answer } from '../core/waiters.js';
 import { cacheControl, cacheStatus } from '../http/cache-headers.js';
 import { type Response, respond } from '../http/response.js';
@@ -20,6 +19,9 @@ export interface RouteTraits {
   readonly canSkipNest: boolean;
 }
 
+/** A value's finished bodies, which live and die with it. */
+const FORMS = new WeakMap<Content, { byName: Map<string, Representation>; bytes: number }>();
+
 /** The key and render code of one `@Cached` route, shared by the interceptor and the fast path. */
 export class CachedRoute {
   private readonly cacheControl: string;
@@ -28,12 +30,12 @@ export class CachedRoute {
     /** Tells this route's forms of a value from those of others that share the definition. */
     private readonly tag: string,
     private readonly spec: RouteSpec,
-    readonly region: Region,
+    readonly reader: Reader,
     readonly input: RouteInput,
     readonly traits: RouteTraits,
   ) {
     this.cacheControl = cacheControl(
-      region.policy,
+      reader.policy,
       spec.audience === 'everyone' && !traits.hasGuards,
     );
   }
@@ -43,11 +45,11 @@ export class CachedRoute {
     if (audience === 'everyone') return undefined;
     const named = audience(request) as Audience | undefined;
     if (named !== undefined && named !== null && named !== '') return named;
-    throw new TypeError(`The audience of "${this.region.name}" named nobody for this request.`);
+    throw new TypeError(`The audience of "${this.reader.name}" named nobody for this request.`);
   }
 
   idOf(input: Input, audience: Audience | undefined): string {
-    const id = this.region.idOf(input);
+    const id = this.reader.idOf(input);
     return audience === undefined ? id : withAudience(id, audience);
   }
 
@@ -63,7 +65,7 @@ export class CachedRoute {
   /** The headers that any answer has, as names and values in turn. */
   cacheHeaders(answer: Answer): string[] {
     const control = answer.entry.content.found ? this.cacheControl : 'no-store';
-    return ['cache-status', cacheStatus(answer, this.region.clock), 'cache-control', control];
+    return ['cache-status', cacheStatus(answer, this.reader.deps.clock), 'cache-control', control];
   }
 
   /** The whole response for a value that was found. A promise only while its body is compressed. */
@@ -80,7 +82,7 @@ export class CachedRoute {
   private hitFor(request: Request, input: Input): Eventual<Response | undefined> {
     const id = this.idOf(input, this.audienceOf(request));
     return andThen(
-      hit(this.region, id),
+      this.reader.hit(id),
       (answer) => answer && this.respond(id, input, answer, request.headers),
     );
   }
@@ -90,11 +92,14 @@ export class CachedRoute {
     if (this.spec.view && !hasFaithfulJson(input))
       return new Representation(this.bodyOf(content, input));
     const name = this.spec.view ? this.tag + JSON.stringify(input) : '';
-    let representation = content.form(name) as Representation | undefined;
+    const forms = FORMS.get(content) ?? { byName: new Map<string, Representation>(), bytes: 0 };
+    let representation = forms.byName.get(name);
     if (representation === undefined) {
       representation = new Representation(this.bodyOf(content, input));
-      content.keepForm(name, representation, representation.bytes + name.length);
-      this.region.near.reweigh(id, content);
+      forms.byName.set(name, representation);
+      forms.bytes += representation.bytes + name.length;
+      if (this.reader.near.makeRoomFor(id, content, forms.bytes)) FORMS.set(content, forms);
+      else FORMS.delete(content);
     }
     return representation;
   }

@@ -8,9 +8,9 @@ import {
 } from '@nestjs/common/internal';
 import { CLASS_SERIALIZER_OPTIONS } from '@nestjs/common/serializer/class-serializer.constants.js';
 import { ApplicationConfig, DiscoveryService, HttpAdapterHost, Reflector } from '@nestjs/core';
-import { StampedeCache } from '../core/cache.js';
-import { NotFound } from '../core/content.js';
-import type { Region } from '../core/region.js';
+import { StampedeCache } from '../stampede-cache.js';
+import { NotFound } from '../core/entry.js';
+import type { Reader } from '../core/reader.js';
 import { CachedRoute } from './cached-route.js';
 import { methodsWith, type DecoratedMethod, type Wrapper } from './discovery.js';
 import { CACHED_ROUTE, type RouteSpec } from './metadata.js';
@@ -28,7 +28,7 @@ const OTHER_ANSWERS = { Redirect: REDIRECT_METADATA, Render: RENDER_METADATA, Ss
 export class CachedRoutes implements OnModuleInit {
   readonly declared: readonly Declared[];
   private readonly parameters: HandlerParameters[];
-  private readonly serialization: Map<Region, unknown> = new Map();
+  private readonly serialization: Map<Reader, unknown> = new Map();
   private byHandler: Map<unknown, CachedRoute> | undefined;
 
   constructor(
@@ -97,13 +97,12 @@ export class CachedRoutes implements OnModuleInit {
       );
     }
     this.refuseAmbiguousSharing(declared);
-    const region = this.cache.region(spec.definition);
-    region.hasAudiences ||= personal;
+    const reader = this.cache.reader(spec.definition);
     const pipeline = new RoutePipeline(declared, this.config);
-    this.bindSerializers(region, declared, pipeline);
+    this.bindSerializers(reader, declared, pipeline);
     const isExpress = this.host.httpAdapter?.getType() === 'express';
     const sources = this.parameters[index]!.sources({ pipes: pipeline.pipes, isExpress });
-    return new CachedRoute(String(index), spec, region, new RouteInput(sources), pipeline);
+    return new CachedRoute(String(index), spec, reader, new RouteInput(sources), pipeline);
   }
 
   /** Routes that share a definition share its entries, so they must mean the same by a key. */
@@ -126,19 +125,19 @@ export class CachedRoutes implements OnModuleInit {
   }
 
   /** Whoever loads the definition, the warmer or a service too, stores what the route would send. */
-  private bindSerializers(region: Region, declared: Declared, pipeline: RoutePipeline): void {
+  private bindSerializers(reader: Reader, declared: Declared, pipeline: RoutePipeline): void {
     const { classSerializers } = pipeline;
     const targets = [declared.method, declared.owner];
     const options: unknown = this.reflector.getAllAndOverride(CLASS_SERIALIZER_OPTIONS, targets);
     const serialization = classSerializers.length > 0 && [classSerializers, options];
-    if (!isDeepStrictEqual(this.serialization.get(region) ?? serialization, serialization)) {
+    if (!isDeepStrictEqual(this.serialization.get(reader) ?? serialization, serialization)) {
       throw new TypeError(
-        `another route serializes "${region.name}" differently. Give each a definition of its own.`,
+        `another route serializes "${reader.name}" differently. Give each a definition of its own.`,
       );
     }
-    this.serialization.set(region, serialization);
+    this.serialization.set(reader, serialization);
     if (!serialization) return;
-    region.beforeStore = async (loaded) =>
+    reader.beforeStore = async (loaded) =>
       loaded instanceof NotFound ? loaded : pipeline.serialize(loaded);
   }
 }

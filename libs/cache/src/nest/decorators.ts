@@ -1,5 +1,5 @@
 import { applyDecorators, SetMetadata, UseInterceptors } from '@nestjs/common';
-import type { Cached as CachedValue } from '../core/content.js';
+import type { Cached as CachedValue } from '../core/entry.js';
 import type { CacheDefinition } from '../core/definition.js';
 import type { Audience } from '../core/key.js';
 import { CacheInterceptor } from './cache.interceptor.js';

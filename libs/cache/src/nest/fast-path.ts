@@ -44,7 +44,7 @@ export class FastPath {
 
 function answering(route: CachedRoute): preHandlerHookHandler {
   // A strict read waits for the end of the turn anyway, to share a command with the others.
-  const ready = route.region.policy.near ? endOfTurn : () => Promise.resolve();
+  const ready = route.reader.policy.near ? endOfTurn : () => Promise.resolve();
   return (request, reply, done) => {
     const finish = (response: Response | undefined): void => {
       if (response === undefined) return done();

@@ -8,6 +8,7 @@ import {
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { DecoratedMethod } from './discovery.js';
 import { InputCoverage } from './input-coverage.js';
+import { currentSignal } from './load-signal.js';
 import type { RouteSpec } from './metadata.js';
 import type { Source } from './route-input.js';
 
@@ -16,6 +17,8 @@ interface Parameter {
   readonly data?: string;
   pipes?: readonly unknown[];
   readonly schema?: StandardSchemaV1;
+  /** Of a custom decorator. */
+  readonly factory?: unknown;
 }
 
 /** What the app has set up around a handler. */
@@ -55,6 +58,7 @@ export class HandlerParameters {
   /** Where the key's inputs come from. Throws if the handler could depend on anything else. */
   sources(setting: Setting): Source[] {
     return this.declared.flatMap(([kind, parameter]) => {
+      if (parameter.factory === currentSignal) return [];
       const part = PARTS[kind];
       const problem = part
         ? this.inputProblem(parameter, setting)

@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import type { StampedeCache } from '../core/cache.js';
+import type { StampedeCache } from '../stampede-cache.js';
 import type { CacheEvent } from '../core/events.js';
 
 /** An outage fails every key at once, so each kind of trouble is logged at most this often. */
@@ -11,7 +11,9 @@ export function logEvents(cache: StampedeCache): void {
   const recent = new LRUCache<string, true>({ max: 1000, ttl: QUIET_MS });
   cache.onEvent((event) => {
     const trouble = troubleIn(event);
-    if (trouble === undefined || recent.has(trouble)) return;
+    // An outage of Redis is logged once, however long it goes on failing calls.
+    const updateAgeOnHas = event.type === 'store-failed';
+    if (trouble === undefined || recent.has(trouble, { updateAgeOnHas })) return;
     recent.set(trouble, true);
     const error = 'error' in event ? event.error : undefined;
     logger.warn(error instanceof Error ? `${trouble}: ${error.message}` : trouble);

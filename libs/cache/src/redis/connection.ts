@@ -1,5 +1,5 @@
-import { isIP } from 'node:net';
 import { Cluster, Redis, type ClusterOptions, type RedisOptions } from 'ioredis';
+import { nameClusterNode, nameSentinelServers, serverName } from './server-names.js';
 
 export type RedisClient = Redis | Cluster;
 
@@ -15,8 +15,10 @@ const FAIL_FAST = {
   maxRetriesPerRequest: 0,
   connectTimeout: 2000,
   disconnectTimeout: 100,
-  // Replaces a connection whose server went silent, as a frozen or vanished one does.
-  socketTimeout: 3000,
+  // These two send commands that some providers refuse. `Primary` checks the server instead.
+  enableReadyCheck: false,
+  disableClientInfo: true,
+  socketTimeout: undefined,
   maintNotifications: 'disabled',
   retryStrategy: retrySoon,
   // A demoted primary keeps its connections. Reconnecting finds the new one.
@@ -28,6 +30,7 @@ const CLUSTER_FAIL_FAST = {
   enableOfflineQueue: false,
   clusterRetryStrategy: retrySoon,
   retryDelayOnTryAgain: 20,
+  retryDelayOnFailover: 0,
   slotsRefreshInterval: 1000,
   lazyConnect: true,
 } satisfies ClusterOptions;
@@ -47,7 +50,12 @@ const URL_PARTS =
 export function createClient(source: string | RedisClient): RedisClient {
   const client = typeof source === 'string' ? fromUrl(source) : copyOf(source);
   const tls = isCluster(client) ? client.options.redisOptions?.tls : client.options.sentinelTLS;
-  client.on('error', (error: Error) => explain(error, Boolean(tls)));
+  client.on('error', (error: Error & { command?: { name: string } }) => {
+    explain(error, Boolean(tls));
+    // ioredis would carry on in database 0.
+    if (error.command?.name === 'select') client.disconnect(true);
+  });
+  if (tls && isCluster(client)) client.on('+node', nameClusterNode);
   return client;
 }
 
@@ -126,15 +134,13 @@ function fromUrl(text: string): RedisClient {
         sentinelPassword: first.searchParams.get('sentinelPassword') ?? undefined,
         sentinelRetryStrategy: retrySoon,
         sentinelCommandTimeout: 1000,
-        enableTLSForSentinelMode: Boolean(tls),
-        sentinelTLS: options.tls,
         failoverDetector: true,
+        ...(tls && nameSentinelServers(nodesOn(26379).map(({ host }) => host))),
       });
     default: {
       if (urls.length > 1) throw badUrl('several hosts need redis+cluster:// or redis+sentinel://');
       const { host, port } = nodesOn(6379)[0]!;
-      // Node sends no server name (SNI) unless told to, and a shared endpoint routes by it.
-      if (tls && !isIP(host)) options.tls = { servername: host };
+      if (tls) options.tls = serverName(host);
       return new Redis({ ...options, host, port, db: databaseNumber(path[0]) });
     }
   }

@@ -1,34 +1,47 @@
 /*
- * | Key               | Holds                                                                      |
- * | ----------------- | -------------------------------------------------------------------------- |
- * | `k`               | `state loadId lifeMs freshMs buildMs`, a newline, the JSON. Its TTL is its clock. |
- * | `{k}:lock`        | `loadId flags`: `i` invalidated, `e` expired, `w` someone waits            |
- * | `{k}:cool`        | how many loads in a row have failed. Its TTL tells when the cool-down ends. |
- * | `{k}:mark`        | a random id of the last invalidation                                       |
- * | `{k}:handoff`     | the last fenced result, laid out like an entry                             |
- * | `{k}:audiences`   | an index of the entries `k@audience`                                       |
- * | `ns:#tag:name`    | an index of the entries that have the tag                                  |
- * | `{~n}:k`          | a hot entry's replica                                                      |
- * | `prefix#turns`    | the loads that run or wait under a fleet-wide cap                          |
+ * | Key                 | Holds                                                                      |
+ * | ------------------- | -------------------------------------------------------------------------- |
+ * | `k`                 | `state loadId lifeMs freshMs buildMs`, a newline, the JSON. Its TTL is its clock. |
+ * | `{k}:lock`          | `loadId flags`: `i` invalidated, `e` expired, `w` someone waits            |
+ * | `{k}:claim`         | the id of the last load to take the lock, until that ends or `k` is changed |
+ * | `{k}:cool`          | how many loads in a row have failed. Its TTL tells when the cool-down ends. |
+ * | `{k}:mark`          | the key's own stamp                                                        |
+ * | `{k}:handoff`       | the last fenced result, laid out like an entry                             |
+ * | `{k}:tags`          | the entry's tags, for `inspect`                                            |
+ * | `{ns:~n}:stamp`     | the namespace's stamp; with `:name`, a definition's                        |
+ * | `ns:#stamp:tag`     | a tag's stamp                                                              |
+ * | `{ns:~n}:k`         | a hot entry's shard copy                                                   |
+ * | `prefix#turns`      | the loads that run or wait under a fleet-wide cap                          |
  *
  * An entry's state is `f` found, `n` not found, or `s` found and expired before its time.
  */
+import slotOf from 'cluster-key-slot';
 
-/** The id in one of the prefix's entry or lock keys; `undefined` for a longer prefix's key. */
-export function idOf(prefix: string, key: string): string | undefined {
-  const entryKey = key.startsWith('{') ? key.slice(1, key.lastIndexOf('}')) : key;
-  if (entryKey === prefix) return '';
-  return entryKey.startsWith(`${prefix}:`) ? entryKey.slice(prefix.length + 1) : undefined;
+const SLOTS = 16_384;
+const ANCHORS = 16;
+
+/** Braces put a companion in its key's cluster slot. */
+export function beside(key: string, name: string): string {
+  return `{${key}}:${name}`;
 }
 
-/** `catalog:trending:v` for `catalog:trending:v3`. */
-export function withoutVersion(prefix: string): string {
-  return prefix.replace(/\d+$/, '');
+/**
+ * Names whose slots are spread evenly over a cluster, so that each shard has one, whoever asks and
+ * however the slots are dealt. What is kept `beside` all of them is at hand on every shard.
+ */
+export function anchorsOf(namespace: string): string[] {
+  const byRange = new Map<number, string>();
+  for (let index = 0; byRange.size < ANCHORS; index++) {
+    const anchor = `${namespace}:~${index}`;
+    const range = Math.floor((slotOf(anchor) * ANCHORS) / SLOTS);
+    if (!byRange.has(range)) byRange.set(range, anchor);
+  }
+  return [...byRange.values()];
 }
 
 /** The prefixes of the versions before and after, which other pods use during a rollout. */
 export function neighboursOf(prefix: string): string[] {
-  const stem = withoutVersion(prefix);
+  const stem = prefix.replace(/\d+$/, '');
   const version = Number(prefix.slice(stem.length));
   return [version - 1, version + 1].filter((each) => each >= 1).map((each) => stem + each);
 }

@@ -1,8 +1,10 @@
 import { Redis } from 'ioredis';
 import { startRedis, TcpProxy, waitUntil, type RedisServer } from '#local-stack';
-import type { StampedeCache } from '../core/cache.js';
+import type { StampedeCache } from '../stampede-cache.js';
 import { defineCache } from '../core/definition.js';
+import { resolvePolicy } from '../core/policy.js';
 import { createCache } from '../create-cache.js';
+import { RedisStore } from './redis-store.js';
 
 const item = defineCache<number>({ name: 'item', key: (id) => [id], fresh: '10m' });
 const caches: StampedeCache[] = [];
@@ -47,7 +49,7 @@ test('a user who may not publish still invalidates every key', async () => {
   const { cache } = await openWithRights('resetchannels');
   for (const id of [1, 2]) await cache.getOrLoad(item, id, () => id);
   await cache.invalidateMany(item, [1, 2]);
-  expect(await redis.keys('*')).toEqual([]);
+  expect(await redis.keys('cache:item:*')).toEqual([]);
 });
 
 test('an invalidation that cannot fence a running load rejects', async () => {
@@ -56,23 +58,23 @@ test('an invalidation that cannot fence a running load rejects', async () => {
   await expect(cache.invalidate(item, 1)).rejects.toMatchObject({ reason: 'unreachable' });
 });
 
-test('a user who may not call INFO is told so', async () => {
-  const { cache, failures } = await openWithRights('-info');
-  expect(await cache.getOrLoad(item, 1, () => 'loaded')).toBe('loaded');
-  expect(failures[0]).toContain('+info');
-});
-
-test('a look that reaches Redis after its timeout leaves no lock behind', async () => {
+test('a call that reaches Redis after its timeout leaves no lock behind', async () => {
   const proxy = await TcpProxy.start(server);
-  const { cache } = await open(proxy.url, 200);
-  await cache
-    .getOrLoad(item, 0, () => Promise.reject(new Error('Loads the scripts.')))
-    .catch(() => {});
+  const store = new RedisStore({ redis: proxy.url, namespace: 'cache', redisTimeoutMs: 200 });
+  await store.open(() => {});
+  const space = { name: 'item', prefix: 'cache:item:v1', policy: resolvePolicy('item', item) };
+  const key = { space, id: '1', tags: [] };
+  await waitUntil(() => store.available, 'the connection');
   await redis.config('RESETSTAT');
   proxy.hold();
-  await cache.getOrLoad(item, 1, () => 'alone');
+  await expect(store.lock(key, { loadId: 'late', waiting: true })).rejects.toThrow('200 ms');
+  await waitUntil(
+    () => proxy.held('requests').includes('release 3 late'),
+    'the release to be sent',
+  );
   proxy.restore();
   await waitUntil(async () => /cmdstat_del:/.test(await redis.info('commandstats')), 'the release');
   expect(await redis.keys('*:lock')).toEqual([]);
+  await store.close();
   await proxy.stop();
 });

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import slotOf from 'cluster-key-slot';
+import { systemClock, type Clock } from '../core/clock.js';
 import type { Notice } from '../core/store.js';
-import { Batcher } from './batcher.js';
-import { Circuit } from './circuit.js';
 import { createClient, isCluster, type RedisClient } from './connection.js';
 import { withDeadline } from './deadline.js';
-import { beside, type Script } from './script.js';
-import { everyPrimary } from './shards.js';
+import { beside } from './keys.js';
+import { Primaries } from './primaries.js';
+import { compile, defineOperation, type Operation } from './script.js';
 import { Subscription } from './subscription.js';
 
 export interface LinkOptions {
@@ -13,12 +14,25 @@ export interface LinkOptions {
   readonly namespace: string;
   /** After this many milliseconds without a reply, a read goes on without Redis. Default 250. */
   readonly redisTimeoutMs?: number;
+  readonly clock?: Clock;
 }
 
 interface Call {
-  readonly key: string;
+  readonly operation: Operation;
+  readonly keys: readonly string[];
   readonly args: readonly (string | number)[];
-  readonly payload: string | undefined;
+  readonly payload?: string;
+}
+
+interface PendingCall extends Call {
+  readonly resolve: (reply: unknown) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+interface Batch {
+  readonly calls: PendingCall[];
+  readonly shared: Map<string, Promise<unknown>>;
+  bytes: number;
 }
 
 type Arguments<Parameters> = { readonly [Index in keyof Parameters]: string | number };
@@ -26,96 +40,121 @@ type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promi
 
 const CONNECT_WAIT = 2000;
 /** Small enough that Redis works on one batch while this process prepares the next. */
-const BATCH_SIZE = 32;
+const BATCH_CALLS = 32;
+const BATCH_BYTES = 2 ** 20;
+/** Stands for a notice's missing prefix or id. */
+const ALL = '*';
 
-/** A process's connections to Redis. Nothing sent here waits longer than the timeout. */
+/** Uses each command that reads and writes depend on. */
+const PROBE = defineOperation({
+  name: 'probe',
+  keys: ['key'],
+  parameters: [],
+  body: `
+  redis.call('DEL', key)
+  for _, call in ipairs({ { 'SET', '' }, { 'PEXPIRE', '1000' }, { 'APPEND', '-' }, { 'SETRANGE', '0', '-' },
+    { 'GETRANGE', '0', '0' }, { 'GET' }, { 'EXISTS' }, { 'PTTL' }, { 'DEL' } }) do
+    redis.call(call[1], key, unpack(call, 2))
+  end
+`,
+});
+
+const ANNOUNCE = defineOperation({
+  name: 'announce',
+  keys: ['anyKey'],
+  parameters: ['kind', 'prefix', 'id'],
+  body: `
+  announce(kind, prefix, id)
+`,
+});
+
+/**
+ * A process's connections to Redis. The calls of one turn of the event loop share a command, since
+ * that costs both ends far more than one more call in it does.
+ */
 export class Link {
-  readonly client: RedisClient;
-  private readonly circuit: Circuit;
+  readonly namespace: string;
+  readonly primaries: Primaries;
+  private readonly client: RedisClient;
+  private readonly script: ScriptCommand;
   private readonly channel: string;
+  private readonly subscription: Subscription;
   /** Tells this link's messages and tokens from every other's. */
   private readonly origin: string = randomBytes(9).toString('base64url');
-  private readonly batchers: Map<Script, Batcher<Call>> = new Map();
+  private onNotice: ((notice: Notice) => void) | undefined;
+  private batch: Batch | undefined;
   private tokens: number = 0;
-  private subscription: Subscription | undefined;
-  private connectionError: Error | undefined;
+  /** Whether a command must stay within one slot. A cluster may also hide behind a plain URL. */
+  private enforcesSlots: boolean;
 
-  constructor({ redis, namespace, redisTimeoutMs = 250 }: LinkOptions) {
+  constructor(options: LinkOptions, operations: readonly Operation[]) {
+    const { redis, namespace, redisTimeoutMs = 250, clock = systemClock } = options;
     const client = (this.client = createClient(redis));
-    client.on('connect', () => (this.connectionError = undefined));
-    client.on('error', (error: Error & { command?: { name: string } }) => {
-      this.connectionError = error;
-      // ioredis would carry on in database 0.
-      if (error.command?.name === 'select') client.disconnect(true);
-    });
-    this.circuit = new Circuit(redisTimeoutMs, () => client.ping());
+    client.defineCommand('stampede', { lua: compile([...operations, PROBE, ANNOUNCE]) });
+    this.script = (Reflect.get(client, 'stampede') as ScriptCommand).bind(client);
+    this.namespace = namespace;
+    this.enforcesSlots = isCluster(client);
     // Channels are shared by all of a server's databases.
     this.channel = `${namespace}:changes:${isCluster(client) ? 0 : client.options.db}`;
+    this.subscription = new Subscription(client, this.channel, (text) => this.onMessage(text));
+    this.primaries = new Primaries(client, namespace, {
+      timeoutMs: redisTimeoutMs,
+      clock,
+      probe: (anchor) =>
+        this.execute([{ operation: PROBE, keys: [beside(anchor, 'probe')], args: [] }]),
+      startOver: () =>
+        Promise.all(this.primaries.anchors.map((anchor) => client.del(beside(anchor, 'stamp')))),
+    });
   }
 
-  get available(): boolean {
-    return this.client.status === 'ready' && this.circuit.closed;
+  get isCluster(): boolean {
+    return isCluster(this.client);
   }
 
   async open(onNotice: (notice: Notice) => void): Promise<void> {
-    await withDeadline(this.client.connect(), CONNECT_WAIT).catch(() => undefined);
-    this.subscription = new Subscription(this.client, this.channel, (message) => {
-      const [type, origin, prefix = '', id] = message.split(' ');
-      // A process knows of its own changes, but not whose turn its last load has made way for.
-      if (origin === this.origin && type !== 'turn') return;
-      onNotice({ type: type as Notice['type'], prefix, id });
-    });
+    this.onNotice = onNotice;
+    this.primaries.start();
+    const connected = this.client.connect().then(() => this.primaries.greetAll());
+    await withDeadline(connected, CONNECT_WAIT).catch(() => undefined);
     const subscribed = this.subscription.start();
-    if (this.available) await subscribed;
+    if (this.primaries.anyUsable) await subscribed;
   }
 
   close(): void {
-    this.subscription?.stop();
-    this.circuit.stop();
+    this.subscription.stop();
+    this.primaries.stop();
     this.client.disconnect();
   }
 
-  /** Runs the script for one key. `args` are in the order of its parameters. */
+  /** `args` are in the order of the operation's parameters. The call is sent after it was made. */
   run<Parameters extends readonly string[]>(
-    script: Script<Parameters>,
-    key: string,
+    operation: Operation<Parameters>,
+    keys: readonly string[],
     args: Arguments<Parameters>,
     payload?: string,
   ): Promise<unknown> {
-    const batcher = this.batchers.get(script) ?? this.define(script);
-    return batcher.add({ key, args, payload });
+    return new Promise((resolve, reject) => {
+      const batch = this.batch ?? this.startBatch();
+      batch.calls.push({ operation, keys, args, payload, resolve, reject });
+      batch.bytes += payload?.length ?? 0;
+      if (batch.calls.length >= BATCH_CALLS || batch.bytes >= BATCH_BYTES) this.flush(batch);
+    });
   }
 
-  /** Like `run`, but a call of the same `name` that has not been sent yet stands in for this one. */
-  share<Parameters extends readonly string[]>(
-    script: Script<Parameters>,
-    key: string,
-    args: Arguments<Parameters>,
-    name: string,
-  ): Promise<unknown> {
-    const batcher = this.batchers.get(script) ?? this.define(script);
-    return batcher.share(name, { key, args, payload: undefined });
+  /** Makes calls, unless those of the same `name` have been made and are all still to be sent. */
+  share<Reply>(name: string, call: () => Promise<Reply>): Promise<Reply> {
+    const batch = this.batch ?? this.startBatch();
+    const reply = (batch.shared.get(name) as Promise<Reply> | undefined) ?? call();
+    batch.shared.set(name, reply);
+    return reply;
   }
 
-  /** Tells the other processes of a change to a whole definition. */
-  async announce(type: Notice['type'], prefix: string): Promise<void> {
-    await this.send(() => this.client.publish(this.channel, `${type} ${this.origin} ${prefix}`));
-  }
-
-  /** Every key that matches, on every shard, a page at a time. */
-  async *scanKeys(pattern: string): AsyncGenerator<string[]> {
-    for await (const primary of everyPrimary(this)) {
-      yield* this.pages((cursor) => primary.scan(cursor, 'MATCH', pattern, 'COUNT', 1000));
-    }
-  }
-
-  async *pages(scan: (cursor: string) => Promise<[string, string[]]>): AsyncGenerator<string[]> {
-    let cursor = '0';
-    do {
-      const [next, page] = await this.send(() => scan(cursor));
-      cursor = next;
-      yield page;
-    } while (cursor !== '0');
+  /** Tells the other processes of a change. It never rejects. */
+  async announce({ type, prefix = ALL, id = ALL }: Notice): Promise<void> {
+    const [anchor = this.primaries.anchors[0]!] = this.primaries.anchorPerUsableShard();
+    await this.run(ANNOUNCE, [beside(anchor, 'nothing')], [type, prefix, id]).catch(
+      () => undefined,
+    );
   }
 
   /** Unique across the fleet. */
@@ -123,45 +162,65 @@ export class Link {
     return `${this.origin}${this.tokens++}`;
   }
 
-  send<Reply>(command: () => Promise<Reply>): Promise<Reply> {
-    if (this.client.status === 'ready') return this.circuit.run(command);
-    const reason = this.connectionError?.message ?? 'not connected';
-    return Promise.reject(new Error(`Redis is out of reach: ${reason}`));
+  private onMessage(message: string): void {
+    const [type, origin, prefix, id] = message.split(' ') as [Notice['type'], ...string[]];
+    // A process knows of its own changes, but not whose turn its last load has made way for.
+    if (origin === this.origin && type !== 'turn') return;
+    this.onNotice?.({ type, prefix: prefix === ALL ? undefined : prefix, id });
   }
 
-  /** In a cluster a command stays within one slot, and must name all the keys that it may touch. */
-  private define(script: Script): Batcher<Call> {
-    const { client } = this;
-    const name = `stampede_${script.name}`;
-    client.defineCommand(name, { lua: script.lua });
-    const command = (Reflect.get(client, name) as ScriptCommand).bind(client);
-    const companions = isCluster(client) ? script.companions : [];
+  private startBatch(): Batch {
+    const batch: Batch = { calls: [], shared: new Map(), bytes: 0 };
+    setImmediate(() => this.flush(batch));
+    return (this.batch = batch);
+  }
 
-    const together = (calls: Call[]): Promise<unknown[]> => {
-      const keys: string[] = [];
-      const payloads: string[] = [];
-      let lines = '';
-      for (const { key, args, payload } of calls) {
-        keys.push(key);
-        for (const companion of companions) keys.push(beside(key, companion));
-        for (const arg of args) lines += `${arg} `;
-        lines += '\n';
-        if (payload !== undefined) payloads.push(payload);
+  private flush(batch: Batch): void {
+    if (this.batch !== batch) return;
+    this.batch = undefined;
+    this.dispatch(batch.calls);
+  }
+
+  private dispatch(calls: readonly PendingCall[]): void {
+    const commands = new Map<number, PendingCall[]>();
+    for (const call of calls) {
+      const slot = this.enforcesSlots ? slotOf(call.keys[0]!) : 0;
+      const group = 2 * slot + Number(call.operation.stopsWhenFull === true);
+      if (!commands.get(group)?.push(call)) commands.set(group, [call]);
+    }
+    for (const together of commands.values()) void this.send(together, this.enforcesSlots);
+  }
+
+  private async send(calls: readonly PendingCall[], isOneSlot: boolean): Promise<void> {
+    try {
+      const replies = await this.primaries.send(calls[0]!.keys[0]!, () => this.execute(calls));
+      calls.forEach(({ resolve, reject }, index) => {
+        const reply = replies[index];
+        if (reply instanceof Error) reject(reply);
+        else resolve(reply);
+      });
+    } catch (error) {
+      if (isOneSlot || !String(error).includes('CROSSSLOT')) {
+        return calls.forEach(({ reject }) => reject(error));
       }
-      return this.send(() =>
-        command(keys.length, keys, this.channel, this.origin, lines, payloads),
-      );
-    };
-    const apart = async (call: Call): Promise<unknown> =>
-      together([call]).then(
-        ([reply]) => reply,
-        (error: unknown) => error,
-      );
-    const batcher = new Batcher<Call>(
-      BATCH_SIZE,
-      isCluster(client) ? (calls) => Promise.all(calls.map(apart)) : together,
-    );
-    this.batchers.set(script, batcher);
-    return batcher;
+      // Redis ran none of it.
+      this.enforcesSlots = true;
+      this.dispatch(calls);
+    }
+  }
+
+  private execute(calls: readonly Call[]): Promise<unknown[]> {
+    const allKeys: string[] = [];
+    const payloads: string[] = [];
+    let lines = '';
+    for (const { operation, keys, args, payload } of calls) {
+      allKeys.push(...keys);
+      lines += `${operation.name} ${keys.length} `;
+      for (const arg of args) lines += `${arg} `;
+      lines += '\n';
+      if (payload !== undefined) payloads.push(payload);
+    }
+    const { channel, origin } = this;
+    return this.script(allKeys.length, allKeys, channel, origin, this.newToken(), lines, payloads);
   }
 }

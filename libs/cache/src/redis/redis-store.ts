@@ -1,133 +1,232 @@
+import { systemClock } from '../core/clock.js';
 import { keyOf } from '../core/key.js';
+import { judge, saveOutcome } from '../core/stamps.js';
 import type {
   Change,
+  EntryKey,
+  GetOptions,
   Keyspace,
-  Lifetime,
-  Look,
-  LookRequest,
+  LockReply,
+  LockRequest,
   Notice,
+  Reading,
   SaveOutcome,
-  Store,
-  StoredContent,
+  StoredEntry,
 } from '../core/store.js';
-import { coolDownAfter, JITTER } from '../core/timing.js';
-import { Changes } from './changes.js';
-import { isCluster } from './connection.js';
-import { CONFIRM, LOOK, RELEASE, RENEW, SAVE } from './entry-scripts.js';
+import type { BackingStore } from '../stores/forwarding-store.js';
+import { coolDownAfter, JITTER, LOCK_LIFE } from '../core/timing.js';
+import * as entries from './entry-operations.js';
+import { beside, neighboursOf } from './keys.js';
 import { Link, type LinkOptions } from './link.js';
-import { lookOf, type LookReply } from './look-reply.js';
-import { Replicas } from './replicas.js';
-import { beside } from './script.js';
-import { END_TURN, TAKE_TURN } from './turn-scripts.js';
+import { SHARD_COPY_OPERATIONS, ShardCopies } from './shard-copies.js';
+import { STAMP_OPERATIONS, StampKeys } from './stamp-keys.js';
+import * as turns from './turn-operations.js';
 
-export class RedisStore implements Store {
+const OPERATIONS = [
+  ...Object.values(entries),
+  ...Object.values(turns),
+  ...STAMP_OPERATIONS,
+  ...SHARD_COPY_OPERATIONS,
+];
+
+type GetReply = [mark: string | null, ttl: number, stored: string | null];
+type RawLockReply = [
+  state: LockReply['state'],
+  failures: number,
+  coolingFor: number,
+  stored: string | null,
+  holder: string | null,
+  flags: string,
+  claimant: string | null,
+  handoff: string | null,
+];
+
+const HEADER = /^([fsn]) ([\w.-]+) (\d+) (\d+) (\d+)\n/;
+/** The longest header. The scripts read no further to find one. */
+const HEADER_BYTES = 128;
+
+export class RedisStore implements BackingStore {
   private readonly link: Link;
-  private readonly changes: Changes;
-  private readonly replicas: Replicas | undefined;
+  private readonly stamps: StampKeys;
+  private readonly shardCopies: ShardCopies;
 
   constructor(options: LinkOptions) {
-    const link = (this.link = new Link(options));
-    this.changes = new Changes(link, options.namespace);
-    this.replicas = isCluster(link.client) ? new Replicas(link, link.client) : undefined;
+    this.link = new Link(options, OPERATIONS);
+    this.stamps = new StampKeys(this.link);
+    this.shardCopies = new ShardCopies(this.link, options.clock ?? systemClock);
   }
 
   get available(): boolean {
-    return this.link.available;
+    return this.link.primaries.anyUsable;
   }
 
   open(onNotice: (notice: Notice) => void): Promise<void> {
-    this.changes.onNotice = onNotice;
-    return this.link.open(onNotice);
+    return this.link.open((notice) => {
+      this.shardCopies.onChange(notice);
+      onNotice(notice);
+    });
   }
 
-  close(): void {
+  async close(): Promise<void> {
     this.link.close();
   }
 
-  look(space: Keyspace, id: string, request: LookRequest): Promise<Look> {
-    return request.hot && this.replicas
-      ? this.replicas.look(keyOf(space.prefix, id), () => this.lookAtEntry(space, id, request))
-      : this.lookAtEntry(space, id, request);
+  get(key: EntryKey, { have = '', hot }: GetOptions = {}): Promise<Reading> {
+    const entryKey = keyOf(key.space.prefix, key.id);
+    const readEntry = (): Promise<Reading> => this.readEntry(key, entryKey, have);
+    return hot ? this.shardCopies.get(key, readEntry) : readEntry();
   }
 
-  confirm({ prefix, policy }: Keyspace, id: string, loadId: string): Promise<unknown> {
-    const lastByte = loadId.length + 2; // Of the state, the load id and a space after each.
-    const args = [Number(!policy.servesStale), loadId, lastByte] as const;
-    return this.link.share(CONFIRM, keyOf(prefix, id), args, loadId);
+  confirm(key: EntryKey, loadId: string): Promise<boolean> {
+    const { link, stamps } = this;
+    return link.share(loadId, () => {
+      const entryKey = keyOf(key.space.prefix, key.id);
+      const lastByte = loadId.length + 2; // Of the state, the load id and a space after each.
+      return Promise.all([
+        stamps.read(key, entryKey, 0),
+        link.run(entries.CONFIRM, [entryKey], [loadId, lastByte]),
+      ]).then(
+        ([raw, isSame]) =>
+          isSame === 1 && judge(loadId, stamps.stampsOf(key, entryKey, raw)) === 'current',
+      );
+    });
   }
 
-  async isLocked({ prefix }: Keyspace, id: string): Promise<boolean> {
-    const { link } = this;
-    return (await link.send(() => link.client.pttl(beside(keyOf(prefix, id), 'lock')))) >= 0;
+  async tagsOf({ prefix }: Keyspace, id: string): Promise<readonly string[]> {
+    const list = await this.link.run(entries.TAGS_OF, [beside(keyOf(prefix, id), 'tags')], []);
+    return (list as string | null)?.split(',') ?? [];
   }
 
-  async renew({ prefix }: Keyspace, id: string, loadId: string): Promise<void> {
-    await this.link.run(RENEW, keyOf(prefix, id), [loadId]);
+  async lock(key: EntryKey, { loadId = '', seen = '', waiting }: LockRequest): Promise<LockReply> {
+    const keys = keysOf(key, '', 'lock', 'claim', 'cool', 'handoff');
+    const args = [loadId, seen, Number(waiting), loadLife(key.space)] as const;
+    const reply = await this.link.run(entries.LOCK, keys, args).catch((error: unknown) => {
+      // A call that timed out may still take the lock. This follows it on the same connection.
+      if (loadId !== '') this.release(key, loadId, 0).catch(() => undefined);
+      throw error;
+    });
+    const [state, failures, coolingFor, stored, running, flags, claimant, fenced] =
+      reply as RawLockReply;
+    const holder = running !== null && !/[ie]/.test(flags) ? running : undefined;
+    const handoff = parseEntry(fenced, 0);
+    const others = [stored, running, claimant, handoff?.loadId];
+    const earlierLoads = others.filter((id): id is string => Boolean(id) && id !== holder);
+    return { state, failures, coolingFor, holder, earlierLoads, handoff };
   }
 
-  save(
-    { prefix, policy }: Keyspace,
-    id: string,
-    { loadId, found, json }: StoredContent,
-    { freshFor, livesFor }: Lifetime,
-    buildMs: number,
-  ): Promise<SaveOutcome> {
-    const neverStale = Number(!policy.servesStale);
-    const state = found ? 'f' : 'n';
+  async renew(key: EntryKey, loadId: string): Promise<void> {
+    await this.link.run(entries.RENEW, keysOf(key, 'lock', 'claim'), [loadId]);
+  }
+
+  async save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
+    const { space, id, tags } = key;
+    const { prefix, policy } = space;
+    const { loadId, found, json, livesFor, freshFor, buildMs } = entry;
+    const keys = keysOf(key, '', 'lock', 'claim', 'cool', 'handoff', 'mark');
+    const entryKey = keyOf(prefix, id);
+    if (tags.length > 0) keys.push(beside(entryKey, 'tags'));
+    const header = [loadId, found ? 'f' : 'n', livesFor, freshFor, buildMs] as const;
     // A never-stale copy is dropped by the invalidation that makes a new load necessary.
     const hasCopies = Number(policy.near && policy.servesStale);
-    return this.link.run(
-      SAVE,
-      keyOf(prefix, id),
-      [neverStale, loadId, state, livesFor, freshFor, buildMs, hasCopies, prefix, id],
-      json,
-    ) as Promise<SaveOutcome>;
+    // The same for all of a definition's entries, so that a batch extends its stamps once.
+    const longest = (fresh: number): number => Math.ceil(fresh * (1 + JITTER));
+    const life = found ? (policy.staleUntil ?? longest(policy.fresh)) : longest(policy.notFoundFor);
+    const [raw, outcome] = await Promise.all([
+      this.stamps.read(key, entryKey, life),
+      this.link.run(entries.SAVE, keys, [...header, hasCopies, tags.join(), prefix, id], json),
+    ]);
+    const byStamps = saveOutcome(key, entry, this.stamps.stampsOf(key, entryKey, raw));
+    return outcome === 'stored' || byStamps === 'fenced' ? byStamps : (outcome as SaveOutcome);
   }
 
-  async release({ prefix }: Keyspace, id: string, loadId: string, failures: number): Promise<void> {
+  async release(key: EntryKey, loadId: string, failures: number): Promise<void> {
     const coolDown = failures > 0 ? coolDownAfter(failures) : 0;
-    await this.link.run(RELEASE, keyOf(prefix, id), [loadId, failures, coolDown, prefix, id]);
+    const args = [loadId, failures, coolDown, key.space.prefix, key.id] as const;
+    await this.link.run(entries.RELEASE, keysOf(key, 'lock', 'claim', 'cool'), args);
   }
 
-  index(space: Keyspace, id: string, tags: readonly string[]): Promise<void> {
-    return this.changes.index(space, id, tags);
+  async change(change: Change): Promise<void> {
+    const { kind, space, id } = change;
+    await this.send(change);
+    this.shardCopies.onChange({ type: kind, prefix: space?.prefix, id });
   }
 
-  change(space: Keyspace, change: Change, ids: readonly string[] | undefined): Promise<void> {
-    return ids ? this.changes.byId(space, change, ids) : this.changes.all(space, change);
-  }
-
-  invalidateTag(tag: string): Promise<void> {
-    return this.changes.byTag(tag);
+  canTake(change: Change): boolean {
+    const { space, id } = change;
+    const keys =
+      space === undefined || id === undefined
+        ? this.stamps.keysOf(change)
+        : versionsOf(space).map((prefix) => keyOf(prefix, id));
+    return keys.every((key) => this.link.primaries.isUsable(key));
   }
 
   async takeTurn({ prefix, policy }: Keyspace, token: string): Promise<boolean> {
-    return (await this.link.run(TAKE_TURN, `${prefix}#turns`, [token, policy.maxFleetLoads])) === 1;
+    const args = [token, policy.maxFleetLoads] as const;
+    return (await this.link.run(turns.TAKE_TURN, turnKeysOf(prefix), args)) === 1;
   }
 
   async endTurn({ prefix, policy }: Keyspace, token: string): Promise<void> {
-    await this.link.run(END_TURN, `${prefix}#turns`, [token, policy.maxFleetLoads, prefix]);
+    await this.link.run(turns.END_TURN, turnKeysOf(prefix), [token, policy.maxFleetLoads, prefix]);
   }
 
-  private lookAtEntry(space: Keyspace, id: string, request: LookRequest): Promise<Look> {
-    const { prefix, policy } = space;
-    const token = request.canLoad ? this.link.newToken() : '';
-    const reply = this.link.run(LOOK, keyOf(prefix, id), [
-      Number(!policy.servesStale),
-      token,
-      Number(request.waiting),
-      Number(request.distrust),
-      request.have ?? '',
-      request.unreadable ?? '',
-      // An entry from before `fresh` was shortened obeys the new setting.
-      Math.ceil(policy.fresh * (1 + JITTER)),
-      Math.round(request.lead.ms),
-      Math.round(request.lead.builds * 100),
-    ]);
-    return (reply as Promise<LookReply>).then(lookOf, (error: unknown) => {
-      // A look that timed out may still take the lock. This follows it on the same connection.
-      if (token !== '') this.release(space, id, token, 0).catch(() => undefined);
-      throw error;
-    });
+  private async send(change: Change): Promise<void> {
+    const { kind, space, id } = change;
+    if (space === undefined || id === undefined) {
+      await this.stamps.replace(change);
+      const prefixes = space ? versionsOf(space) : [undefined];
+      await Promise.all(prefixes.map((prefix) => this.link.announce({ type: kind, prefix, id })));
+      return;
+    }
+    const { near, staleUntil = 0 } = space.policy;
+    const inVersion = (prefix: string): Promise<unknown> => {
+      const keys = keysOf({ space: { prefix }, id }, '', 'lock', 'claim', 'mark');
+      const flags = [Number(prefix !== space.prefix), Number(near)] as const;
+      return this.link.run(entries.CHANGE, keys, [kind, staleUntil, ...flags, prefix, id]);
+    };
+    await Promise.all(versionsOf(space).map(inVersion));
   }
+
+  private readEntry(key: EntryKey, entryKey: string, have: string): Promise<Reading> {
+    const { near, servesStale } = key.space.policy;
+    const keys = near && servesStale ? [entryKey, beside(entryKey, 'mark')] : [entryKey];
+    const life = loadLife(key.space);
+    return Promise.all([
+      this.stamps.read(key, entryKey, life),
+      this.link.run(entries.GET, keys, [have, life]) as Promise<GetReply>,
+    ]).then(([raw, [mark, ttl, stored]]) => ({
+      entry: parseEntry(stored, ttl),
+      stamps: this.stamps.stampsOf(key, entryKey, raw, mark),
+    }));
+  }
+}
+
+/** How long what a load depends on must last. */
+function loadLife({ policy }: Keyspace): number {
+  return policy.loadTimeout + LOCK_LIFE;
+}
+
+function versionsOf({ prefix }: Keyspace): string[] {
+  return [prefix, ...neighboursOf(prefix)];
+}
+
+/** The entry's companions by name. `''` is the entry's own key. */
+function keysOf(
+  { space, id }: { space: { prefix: string }; id: string },
+  ...names: string[]
+): string[] {
+  const key = keyOf(space.prefix, id);
+  return names.map((name) => (name === '' ? key : beside(key, name)));
+}
+
+function turnKeysOf(prefix: string): string[] {
+  return [`${prefix}#turns`, beside(`${prefix}#turns`, 'leases')];
+}
+
+function parseEntry(stored: string | null, livesFor: number): StoredEntry | undefined {
+  const [header, state, loadId = '', life, fresh, buildMs] = HEADER.exec(stored ?? '') ?? [];
+  if (stored === null || header === undefined || header.length > HEADER_BYTES) return undefined;
+  const age = Number(life) - livesFor;
+  const freshFor = Math.min(Number(fresh) - age, state === 's' ? 0 : Infinity);
+  const json = stored.slice(header.length);
+  return { loadId, found: state !== 'n', json, age, freshFor, livesFor, buildMs: Number(buildMs) };
 }

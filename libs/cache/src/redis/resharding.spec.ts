@@ -1,11 +1,12 @@
 import { beginSlotMove, ownerOf, startRedisCluster, waitUntil } from '#local-stack';
 import type { RedisCluster } from '#local-stack';
 import { defineCache } from '../core/definition.js';
+import type { StampedeCache } from '../stampede-cache.js';
 import { Fleet, times, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { statistic, sum } from '../testing/statistics.js';
 import { Traffic } from '../testing/traffic.js';
-import { beside } from './script.js';
+import { beside } from './keys.js';
 
 const page = defineCache<number>({
   name: 'page',
@@ -24,7 +25,6 @@ useFleet(
 
 const replies = async (error: string) =>
   sum(await Promise.all(cluster.nodes.map((node) => statistic(node, `errorstat_${error}`))));
-const entries = async () => (await fleet.keys()).filter((key) => !key.startsWith('{'));
 
 test('no read fails or goes back in time while every slot in use moves', async () => {
   const traffic = new Traffic(cluster.url);
@@ -78,32 +78,32 @@ test.each([
 });
 
 describe('invalidateAll', () => {
+  const ids = times(60, (id) => id);
+  const readAll = async (cache: StampedeCache, value: string) =>
+    new Set(await Promise.all(ids.map((id) => cache.getOrLoad(page, id, () => value))));
+
   async function filled() {
     const { cache } = await fleet.pod();
-    await Promise.all(times(60, (id) => cache.getOrLoad(page, id, () => id)));
+    await readAll(cache, 'v1');
     return cache;
   }
 
-  test('empties every shard', async () => {
+  test('reaches every shard', async () => {
     const cache = await filled();
-    const owners = await Promise.all((await entries()).map((key) => ownerOf(cluster, key)));
+    const owners = await Promise.all((await fleet.keys()).map((key) => ownerOf(cluster, key)));
     expect(new Set(owners).size).toBe(3);
-    await cache.invalidateAll(page);
-    expect(await entries()).toEqual([]);
+    await (await fleet.pod()).cache.invalidateAll(page);
+    expect(await readAll(cache, 'v2')).toEqual(new Set(['v2']));
   });
 
-  test('rejects while a slot is moving, when its scan could miss a key', async () => {
+  test('misses no entry that is on its way to another shard', async () => {
     const cache = await filled();
-    const move = await beginSlotMove(cluster, 'any other key');
-    try {
-      await expect(cache.invalidateAll(page)).rejects.toMatchObject({
-        cause: { message: expect.stringContaining('moving slots') },
-      });
-    } finally {
-      await move.finish();
-    }
-    await cache.invalidateAll(page);
-    expect(await entries()).toEqual([]);
+    const key = fleet.key('page:v1:1');
+    const move = await beginSlotMove(cluster, key);
+    await move.moveKeys(key);
+    await (await fleet.pod()).cache.invalidateAll(page);
+    await move.finish();
+    expect(await readAll(cache, 'v2')).toEqual(new Set(['v2']));
   });
 
   test('rejects when a shard is out of reach', async () => {

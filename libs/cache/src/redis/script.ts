@@ -1,71 +1,109 @@
-/** Lua that handles one key, wrapped so that a single command runs it for a whole batch. */
-export interface Script<Parameters extends readonly string[] = readonly string[]> {
+/** A Lua function on keys of one cluster slot. One command runs a whole batch of them. */
+export interface Operation<Parameters extends readonly string[] = readonly string[]> {
   readonly name: string;
-  /** The keys that it uses beside its own, named as for `beside`. */
-  readonly companions: readonly string[];
-  /** Its arguments, none of which may hold white space. */
+  /** Names its keys. A call may leave out the last ones. It touches no other. */
+  readonly keys: readonly string[];
+  /** Names its arguments, none of which may hold white space. */
   readonly parameters: Parameters;
-  readonly lua: string;
-}
-
-interface ScriptParts<Parameters extends readonly string[]> extends Omit<
-  Script<Parameters>,
-  'lua'
-> {
-  /** Runs once for the batch. */
-  readonly prelude?: string;
-  /** Runs for each call, with `key`, the parameters and `payload` in scope. It returns the reply. */
+  /** Whether it takes one more argument, `payload`, which may hold anything. */
+  readonly hasPayload?: boolean;
+  /**
+   * A full Redis refuses a script's first write, unless that is a deletion, and then lets the rest
+   * through. Most operations must work there, and delete first. Those that must not run apart.
+   */
+  readonly stopsWhenFull?: boolean;
   readonly body: string;
 }
 
-/** Braces put a companion in its key's cluster slot. */
-export function beside(key: string, name: string): string {
-  return `{${key}}:${name}`;
+export function defineOperation<const Parameters extends readonly string[]>(
+  operation: Operation<Parameters>,
+): Operation<Parameters> {
+  return operation;
 }
 
-/*
- * Redis refuses a script's first write when it is full, unless that write is a deletion, and then
- * lets the rest through. So a script that must work on a full Redis deletes before it writes.
- */
+/** A stamp outlasts its use by this much, so that most uses need not extend it. */
+const STAMP_SLACK = 10_000;
+
 const HELPERS = `
-local CHANNEL, ORIGIN, CALLS = ARGV[1], ARGV[2], ARGV[3]
+local CHANNEL, ORIGIN, TOKEN, CALLS = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 
-local function beside(key, name)
-  return '{' .. key .. '}:' .. name
-end
-
--- A key of the wrong type makes pcall return a table, which reads as "not there".
+-- A key of the wrong type reads as "not there".
 local function text(...)
   local value = redis.pcall(...)
-  return type(value) == 'string' and value
+  if type(value) ~= 'table' then return value end
+  return not string.find(value.err, 'WRONGTYPE') and error(value)
 end
 
 -- No guarantee rests on a broadcast, so one that is refused must not end the script.
-local function announce(news, prefix, id)
-  redis.pcall('PUBLISH', CHANNEL, news .. ' ' .. ORIGIN .. ' ' .. prefix .. ' ' .. id)
+local function announce(kind, prefix, id)
+  local message = kind .. ' ' .. ORIGIN .. ' ' .. prefix
+  redis.pcall('PUBLISH', CHANNEL, id == '*' and message or message .. ' ' .. id)
 end
 
-local function now()
-  local time = redis.call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+-- A stamp is a token, which starts with ~ if a read made it, then /token once it has been expired.
+-- With a life, it is made if need be and lasts at least that long.
+local function stamp(key, life)
+  local value = text('GET', key)
+  local isValid = value and string.find(value, '^[%w_~/-]+$')
+  if life == '0' then return isValid and value or '~' .. TOKEN end
+  if not isValid then
+    value = '~' .. TOKEN
+    redis.call('DEL', key)
+    redis.call('SET', key, value, 'PX', life + ${STAMP_SLACK})
+  elseif redis.call('PTTL', key) < tonumber(life) then
+    redis.call('PEXPIRE', key, life + ${STAMP_SLACK})
+  end
+  return value
+end
+
+-- A missing stamp matches nothing, so an invalidation need write one only for near copies to see.
+local function restamp(key, kind, life)
+  if kind == 'invalidated' then
+    redis.call('DEL', key)
+    if life ~= '0' then redis.call('SET', key, TOKEN, 'PX', life) end
+    return
+  end
+  local value, left = text('GET', key), redis.call('PTTL', key)
+  if not value then return end
+  redis.call('DEL', key)
+  if left > 0 then redis.call('SET', key, string.match(value, '^[^/]*') .. '/' .. TOKEN, 'PX', left) end
+end
+
+local function readHeader(key)
+  return string.match(text('GETRANGE', key, '0', '127') or '', '^([fsn]) ([%w_.-]+) %d+ %d+ %d+\\n')
+end
+
+local function readLock(lock)
+  return string.match(text('GET', lock) or '', '^(%S+) (%l*)$')
+end
+
+-- The lock's flags, if it is this load's or has lapsed with nobody taking over and no change since.
+local function flagsIfOwn(lock, claim, loadId)
+  local holder, flags = readLock(lock)
+  if holder then return holder == loadId and flags end
+  return text('GET', claim) == loadId and 'w'
 end
 `;
 
-/** `KEYS` has each call's key. `ARGV` has a line of arguments for each, and then their payloads. */
-export function defineScript<const Parameters extends readonly string[]>(
-  parts: ScriptParts<Parameters>,
-): Script<Parameters> {
-  const { name, companions, parameters, prelude = '', body } = parts;
-  const names = parameters.join(', ');
-  const line = parameters.map(() => '(%S*) ').join('');
-  const lua = `${HELPERS}${prelude}
-local function run(key, payload, ${names})${body}end
+/**
+ * The one script. `KEYS` has each call's keys in turn. `CALLS` has a line for each call, with its
+ * operation, its number of keys and its arguments. The payloads follow.
+ */
+export function compile(operations: readonly Operation[]): string {
+  const functions = operations.map(({ name, keys, parameters, hasPayload, body }) => {
+    const pattern = parameters.map(() => '(%S*) ').join('');
+    return `
+function operations.${name}(${['line', ...keys].join(', ')})
+  ${parameters.length > 0 ? `local ${parameters.join(', ')} = string.match(line, '${pattern}')` : ''}
+  ${hasPayload ? 'payloads = payloads + 1; local payload = ARGV[4 + payloads]' : ''}${body}end`;
+  });
+  return `${HELPERS}
+local operations, replies, used, payloads = {}, {}, 0, 0
+${functions.join('\n')}
 
-local replies = {}
-for ${names} in string.gmatch(CALLS, '${line}\\n') do
-  local index = #replies + 1
-  replies[index] = run(KEYS[index], ARGV[3 + index], ${names}) or false
+for name, count, line in string.gmatch(CALLS, '(%a+) (%d+) ([^\\n]*)\\n') do
+  replies[#replies + 1] = operations[name](line, unpack(KEYS, used + 1, used + count)) or false
+  used = used + count
 end
 return replies`;
-  return { name, companions, parameters, lua };
 }

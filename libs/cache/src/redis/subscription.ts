@@ -38,6 +38,7 @@ export class Subscription {
       attempted();
       await sleep(RETRY_DELAY, undefined, { signal }).catch(() => undefined);
     }
+    attempted();
   }
 
   /** Listens on one connection for as long as it works. */

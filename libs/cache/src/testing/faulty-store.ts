@@ -1,15 +1,15 @@
-import type { Notice, Store } from '../core/store.js';
+import type { Notice } from '../core/store.js';
+import type { BackingStore } from '../stores/forwarding-store.js';
 import { Gate } from './gate.js';
 
 const CALLS = [
-  'look',
+  'get',
   'confirm',
+  'lock',
   'renew',
   'save',
   'release',
   'change',
-  'index',
-  'invalidateTag',
   'takeTurn',
   'endTurn',
 ];
@@ -32,7 +32,7 @@ export interface Faults {
 }
 
 /** Puts an unreliable network between a cache and its real store. */
-export function faultyStore(store: Store): { store: Store; faults: Faults } {
+export function faultyStore(store: BackingStore): { store: BackingStore; faults: Faults } {
   const gates = new Map<string, Gate>();
   const losing = new Set<string>();
   const arm = (name: string) => gates.set(name, new Gate()).get(name)!;

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { startRedis, startRedisCluster, startRedisSentinel } from '#local-stack';
-import { StampedeCache, type CoreOptions } from '../core/cache.js';
+import { StampedeCache, type CacheSettings } from '../stampede-cache.js';
 import type { CacheEvent } from '../core/events.js';
-import type { Store } from '../core/store.js';
+import type { BackingStore } from '../stores/forwarding-store.js';
 import { MemoryStore } from '../memory/memory-store.js';
 import { createClient, isCluster, type RedisClient } from '../redis/connection.js';
 import { RedisStore } from '../redis/redis-store.js';
@@ -29,7 +29,7 @@ export class Fleet {
     readonly redis: RedisClient,
   ) {}
 
-  async pod(options: Partial<CoreOptions> = {}): Promise<Pod> {
+  async pod(options: Partial<CacheSettings> = {}): Promise<Pod> {
     const { namespace = this.namespace } = options;
     // No two pods agree on the time.
     const clock = new ManualClock(this.pods.length * 600_000);
@@ -48,7 +48,7 @@ export class Fleet {
     return pod;
   }
 
-  async start(count: number, options: Partial<CoreOptions> = {}) {
+  async start(count: number, options: Partial<CacheSettings> = {}) {
     const pods = await Promise.all(Array.from({ length: count }, () => this.pod(options)));
     return pods as [Pod, Pod, Pod, ...Pod[]];
   }
@@ -57,7 +57,12 @@ export class Fleet {
     return `${this.namespace}:${rest}`;
   }
 
+  /** The entries, locks and cool-downs. Stamps and claims outlast them, and are left out. */
   async keys() {
+    return (await this.allKeys()).filter((key) => !/:(#?stamp|mark$|claim$|tags$)/.test(key));
+  }
+
+  async allKeys() {
     const nodes = isCluster(this.redis) ? this.redis.nodes('master') : [this.redis];
     const found = await Promise.all(nodes.map((node) => node.keys(`*${this.namespace}:*`)));
     return found.flat().sort();
@@ -75,16 +80,12 @@ export class Fleet {
     }
   }
 
-  /** Lets time pass for Redis, whose clocks are TTLs and leases, and for the pods not paused. */
+  /** Lets time pass for Redis, whose clocks are TTLs, and for the pods not paused. */
   async elapse(ms: number, { paused = [] as Pod[] } = {}) {
     await this.settle();
     const age = `local ttl = redis.call('PTTL', KEYS[1])
-      if ttl >= 0 then redis.call('PEXPIRE', KEYS[1], ttl - ARGV[1]) end
-      if not string.find(KEYS[1], ':leases$') then return end
-      for _, lease in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
-        redis.call('ZINCRBY', KEYS[1], -ARGV[1], lease)
-      end`;
-    const keys = this.redis ? await this.keys() : [];
+      if ttl >= 0 then redis.call('PEXPIRE', KEYS[1], ttl - ARGV[1]) end`;
+    const keys = this.redis ? await this.allKeys() : [];
     await Promise.all(keys.map((key) => this.redis.eval(age, 1, key, ms)));
     for (const pod of this.pods) if (!paused.includes(pod)) pod.clock.advance(ms);
     await this.settle();
@@ -94,8 +95,8 @@ export class Fleet {
     await Promise.all(this.pods.map(({ cache }) => cache.close()));
   }
 
-  protected newStore(namespace: string, _clock: ManualClock): Store {
-    return new RedisStore({ redis: this.url, namespace, redisTimeoutMs: 10_000 });
+  protected newStore(namespace: string, clock: ManualClock): BackingStore {
+    return new RedisStore({ redis: this.url, namespace, redisTimeoutMs: 10_000, clock });
   }
 }
 
@@ -103,19 +104,18 @@ export class Fleet {
 class FleetOfOne extends Fleet {
   private store: any;
 
-  override async start(count: number, options: Partial<CoreOptions> = {}) {
+  override async start(count: number, options: Partial<CacheSettings> = {}) {
     const pod = await this.pod(options);
     return times(count, () => pod) as [Pod, Pod, Pod, ...Pod[]];
   }
 
   /** What it holds, named as in Redis. */
   override async keys() {
-    const locks = [...this.store.locks.keys()].map((key) => `{${key}}:lock`);
-    return [...this.store.entries.keys(), ...locks].sort((a, b) => (a < b ? -1 : 1));
+    return [...this.store.entries.keys()].sort((a, b) => (a < b ? -1 : 1));
   }
 
   override async storedJson(rest: string) {
-    return this.store.entries.get(this.key(rest))?.json;
+    return this.store.entries.get(this.key(rest))?.entry.json;
   }
 
   protected override newStore(_namespace: string, clock: ManualClock) {

@@ -12,7 +12,7 @@ import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import request from 'supertest';
 import { startRedis, type RedisServer } from '#local-stack';
-import { StampedeCache } from '../core/cache.js';
+import { StampedeCache } from '../stampede-cache.js';
 import { StampedeCacheModule, type CacheModuleOptions } from '../nest/cache.module.js';
 import { createClient, type RedisClient } from '../redis/connection.js';
 import { ManualClock } from './manual-clock.js';

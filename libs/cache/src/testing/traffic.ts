@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
-import type { StampedeCache } from '../core/cache.js';
+import type { StampedeCache } from '../stampede-cache.js';
 import { defineCache } from '../core/definition.js';
 import { createCache } from '../create-cache.js';
 import { times } from './fleet.js';

@@ -106,12 +106,15 @@ export const longTail: Scenario = async (fleet, findings) => {
   const stalled = await fleet.postgres.blocked('category');
   await release();
   const releasedAt = Date.now();
-  const isFull = async (): Promise<boolean> =>
-    (await fleet.stack.redisClient.keys('catalog:category-trending:v1:*')).length === keys;
+  const visits = (await answers).flat();
+  // A load that nobody waits for is dropped, so visitors who got 503 come back as they were told to.
+  const isFull = async (): Promise<boolean> => {
+    const again = await rush(urlsOf(fleet), everyRanking(fleet));
+    return !again.some(hasFailed);
+  };
   await waitUntil(isFull, 'all keys to fill', 60_000);
   findings.note(`All ${keys} keys filled after, ms`, Date.now() - releasedAt);
 
-  const visits = (await answers).flat();
   const loads = await fleet.postgres.loads('category', since);
   const givenRedis = await fleet.givenRedis();
   findings.atMost(

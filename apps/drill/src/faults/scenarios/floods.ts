@@ -15,8 +15,8 @@ import {
   slowest,
 } from '../visitors.js';
 
-/** The service's, with the default pool of 10. */
-const LOADER_CAP = 8;
+/** The service's for one kind of data, with the default pool of 10. */
+const LOADER_CAP = 7;
 const QUEUE_CAP = 1000;
 export const MEMORY_CAP_MB = 250;
 const QUICK_MS = 1000;

@@ -23,7 +23,7 @@ type Definition = CacheDefinition<void>;
 
 const read = ({ cache }: Pod, definition: Definition) =>
   cache.getOrLoad(definition, undefined, source.load);
-const replicas = async () => (await fleet.keys()).filter((key) => key.startsWith('{~'));
+const shardCopies = async () => (await fleet.keys()).filter((key) => key.includes(':~'));
 
 async function readInTurn(pod: Pod, definition: Definition, count: number) {
   const values = new Set<unknown>();
@@ -57,7 +57,7 @@ describe.each([
     await readInTurn(pod, definition, 30);
     await fleet.elapse(1000);
     expect(await busiestShare(pod, definition, 30)).toBe(1);
-    expect(await replicas()).toEqual([]);
+    expect(await shardCopies()).toEqual([]);
     expect(source.loads).toBe(1);
   });
 
@@ -80,14 +80,14 @@ describe.each([
   });
 });
 
-test('a hot strict key is never replicated, and its concurrent reads share commands', async () => {
+test('a hot strict key is never copied, and its concurrent reads share commands', async () => {
   const [pod, writer] = [await heated(strict), await fleet.pod()];
   const scripts = await scriptsRunBy(cluster.nodes, async () => {
     for (let round = 0; round < 20; round++) await Promise.all(times(100, () => read(pod, strict)));
   });
   expect(scripts.filter(Boolean)).toHaveLength(1);
   expect(sum(scripts) / 2000).toBeLessThanOrEqual(0.02);
-  expect(await replicas()).toEqual([]);
+  expect(await shardCopies()).toEqual([]);
 
   pod.faults.deaf = true;
   source.value = version(2);
@@ -95,7 +95,7 @@ test('a hot strict key is never replicated, and its concurrent reads share comma
   expect(await read(pod, strict)).toBe(version(2));
 });
 
-test('a shard that holds only a replica can fail without causing a load', async () => {
+test('a shard that holds only a copy can fail without causing a load', async () => {
   const pod = await heated(noNearCopy);
   const home = await ownerOf(cluster, fleet.key('hot:v1'));
   const other = cluster.nodes.find((node) => node !== home)!;

@@ -1,4 +1,4 @@
-import type { Clock } from './clock.js';
+import type { Clock } from '../core/clock.js';
 
 export interface HotKey {
   /** The entry's key without its definition's prefix. */

@@ -3,3 +3,6 @@
  * connection, 5 s for the statement and 1 s more if Postgres is frozen.
  */
 export const RECORD_LOAD_TIMEOUT = '8s';
+
+/** A read that no load has answered by then gets 503. */
+export const MAX_WAIT = '5s';

@@ -1,8 +1,13 @@
-import { CacheUnavailableError } from './errors.js';
-import type { Result } from './events.js';
-import { keyOf } from './key.js';
-import type { Region } from './region.js';
-import type { Change } from './store.js';
+import type { Changes } from '../changes.js';
+import { CacheUnavailableError } from '../core/errors.js';
+import type { Result } from '../core/events.js';
+import { servable } from '../core/freshness.js';
+import { keyOf } from '../core/key.js';
+import type { Task } from '../core/load.js';
+import type { Reader } from '../core/reader.js';
+import type { Change, StoredEntry } from '../core/store.js';
+import type { BackingStore } from '../stores/forwarding-store.js';
+import type { HotKeys } from './hot-keys.js';
 
 /** A definition in this process. Times are milliseconds, and `null` means "no such limit". */
 export interface DefinitionReport {
@@ -37,6 +42,13 @@ export interface EntryReport {
   readonly buildMs?: number;
 }
 
+interface Tools {
+  readonly store: BackingStore;
+  readonly changes: Changes;
+  readonly hotKeys: HotKeys;
+  readonly warmTasks: () => readonly Task[];
+}
+
 const ID = /^[\w.%:@-]*$/;
 
 /**
@@ -46,12 +58,15 @@ const ID = /^[\w.%:@-]*$/;
 export class DefinitionAdmin {
   readonly name: string;
 
-  constructor(private readonly region: Region) {
-    this.name = region.name;
+  constructor(
+    private readonly reader: Reader,
+    private readonly tools: Tools,
+  ) {
+    this.name = reader.name;
   }
 
   report(): DefinitionReport {
-    const { name, prefix, policy, warmIds, hotKeys, reads } = this.region;
+    const { name, prefix, policy, warmIds, reads } = this.reader;
     return {
       name,
       prefix,
@@ -64,22 +79,22 @@ export class DefinitionAdmin {
         maxFleetLoads: Number.isFinite(policy.maxFleetLoads) ? policy.maxFleetLoads : null,
       },
       warmKeys: [...warmIds].map((id) => keyOf(prefix, id)),
-      hotKeys: hotKeys.hottest.map(({ id, ...rate }) => ({ key: keyOf(prefix, id), ...rate })),
+      hotKeys: this.tools.hotKeys.hottest.map(({ id, ...rate }) => ({
+        key: keyOf(prefix, id),
+        ...rate,
+      })),
       reads: { ...reads },
     };
   }
 
   /** Looks without loading, locking or counting a read. */
   async inspect(key: string): Promise<EntryReport> {
-    const { region } = this;
+    const { reader } = this;
     const id = this.idOf(key);
-    const [{ entry }, locked] = await Promise.all([
-      region.store.look(region, id, JUST_LOOKING),
-      region.store.isLocked(region, id),
-    ]).catch((error: unknown) => {
-      throw new CacheUnavailableError(region.name, 'unreachable', undefined, error);
+    const { entry, locked } = await this.readStore(id).catch((error: unknown) => {
+      throw new CacheUnavailableError(reader.name, 'unreachable', undefined, error);
     });
-    const whole = keyOf(region.prefix, id);
+    const whole = keyOf(reader.prefix, id);
     if (entry === undefined) return { key: whole, state: 'absent', locked };
     return {
       key: whole,
@@ -98,10 +113,9 @@ export class DefinitionAdmin {
    * By then they hold everything written before the call. Other entries have no loader at hand.
    */
   async refresh(key?: string): Promise<number> {
-    const { region } = this;
     const only = key === undefined ? undefined : this.idOf(key);
-    const due = [...region.warmTasks].filter(([id]) => only === undefined || id === only);
-    await Promise.all(due.map(([id, task]) => region.refresh(id, task)));
+    const due = this.tools.warmTasks().filter((task) => only === undefined || task.key.id === only);
+    await Promise.all(due.map((task) => this.tools.changes.refresh(this.reader, task)));
     return due.length;
   }
 
@@ -117,31 +131,34 @@ export class DefinitionAdmin {
 
   /** Whether the text could be one of this definition's keys, and is not the whole of another's. */
   accepts(key: string): boolean {
-    const [namespace] = this.region.prefix.split(':');
+    const [namespace] = this.reader.prefix.split(':');
     const looksWhole = key.startsWith(`${namespace}:`) && /:v\d+(:|$)/.test(key);
     return ID.test(key) && (this.isWhole(key) || !looksWhole);
   }
 
-  private async change(change: Change, key: string | undefined): Promise<void> {
-    await this.region.change(change, key === undefined ? undefined : [this.idOf(key)]);
+  private async change(kind: Change['kind'], key: string | undefined): Promise<void> {
+    await this.tools.changes.ofEntries(kind, this.reader, [
+      key === undefined ? undefined : this.idOf(key),
+    ]);
+  }
+
+  private async readStore(id: string): Promise<{ entry?: StoredEntry; locked: boolean }> {
+    const { definition, policy, flights } = this.reader;
+    const { store } = this.tools;
+    const tags = definition.tags ? await store.tagsOf(this.reader, id) : [];
+    const key = { space: this.reader, id, tags };
+    const reading = await store.get(key);
+    const { state } = await store.lock(key, { seen: reading.entry?.loadId, waiting: false });
+    const locked = state === 'held' || flights.get(id)?.load !== undefined;
+    return { entry: servable(reading, policy), locked };
   }
 
   private isWhole(key: string): boolean {
-    return `${key}:`.startsWith(`${this.region.prefix}:`);
+    return `${key}:`.startsWith(`${this.reader.prefix}:`);
   }
 
   private idOf(key: string): string {
     if (!this.accepts(key)) throw new TypeError(`That is not a key of "${this.name}".`);
-    return this.isWhole(key) ? key.slice(this.region.prefix.length + 1) : key;
+    return this.isWhole(key) ? key.slice(this.reader.prefix.length + 1) : key;
   }
 }
-
-const JUST_LOOKING = {
-  canLoad: false,
-  waiting: false,
-  hot: false,
-  distrust: false,
-  have: undefined,
-  unreadable: undefined,
-  lead: { ms: 0, builds: 0 },
-} as const;

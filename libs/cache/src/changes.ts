@@ -1,0 +1,76 @@
+import { CacheUnavailableError } from './core/errors.js';
+import { joinSegments } from './core/key.js';
+import type { Task } from './core/load.js';
+import { EVERY_ID, tagScope } from './core/near-cache.js';
+import type { Reader } from './core/reader.js';
+import type { Change, Notice } from './core/store.js';
+import type { BackingStore } from './stores/forwarding-store.js';
+
+/** More would keep reads waiting behind them on the connection. */
+const CHANGES_AT_ONCE = 256;
+
+/** Takes invalidations and expiries to the store, and everyone's to this process's readers. */
+export class Changes {
+  private readonly byPrefix: Map<string, Reader> = new Map();
+
+  constructor(private readonly store: BackingStore) {}
+
+  follow(reader: Reader): void {
+    this.byPrefix.set(reader.prefix, reader);
+  }
+
+  /** An id of `undefined` stands for every entry. */
+  ofEntries(asked: Change['kind'], space: Reader, ids: (string | undefined)[]): Promise<void> {
+    const kind = space.policy.servesStale ? asked : 'invalidated';
+    const changes = [...new Set(ids)].map((id) => ({ kind, space, id }));
+    return this.send(space.name, changes);
+  }
+
+  ofTag(tag: string): Promise<void> {
+    return this.send(tag, [{ kind: 'invalidated', id: joinSegments([tag]) }]);
+  }
+
+  /** Resolves once the entry comes from a load that began after this call. */
+  async refresh(reader: Reader, task: Task): Promise<void> {
+    await this.ofEntries('expired', reader, [task.key.id]);
+    await reader.rebuilt(task);
+  }
+
+  apply({ type, prefix, id }: Notice): void {
+    if (type === 'turn') return;
+    const scope = id === undefined ? EVERY_ID : prefix === undefined ? tagScope(id) : id;
+    for (const reader of this.readersOf(prefix, id)) reader.onChange(type, scope);
+  }
+
+  /** This process obeys even if the store cannot be told. */
+  private async send(subject: string, changes: readonly Change[]): Promise<void> {
+    const applyHere = (): void => {
+      for (const { kind, space, id } of changes)
+        this.apply({ type: kind, prefix: space?.prefix, id });
+    };
+    let failure: { change: Change; error: unknown } | undefined;
+    const tell = (change: Change): Promise<unknown> =>
+      this.store.change(change).catch((error: unknown) => (failure ??= { change, error }));
+
+    applyHere();
+    for (let start = 0; start < changes.length; start += CHANGES_AT_ONCE) {
+      await Promise.all(changes.slice(start, start + CHANGES_AT_ONCE).map(tell));
+    }
+    applyHere(); // A read may have fetched the old entry again before the store changed it.
+    if (failure === undefined) return;
+    const { change, error } = failure;
+    for (const reader of this.readersOf(change.space?.prefix, change.id))
+      reader.reportStoreFailure(error);
+    throw new CacheUnavailableError(subject, 'unreachable', undefined, error);
+  }
+
+  private readersOf(prefix: string | undefined, id: string | undefined): Reader[] {
+    if (prefix === undefined) {
+      return [...this.byPrefix.values()].filter(
+        ({ definition }) => id === undefined || definition.tags,
+      );
+    }
+    const reader = this.byPrefix.get(prefix);
+    return reader ? [reader] : [];
+  }
+}

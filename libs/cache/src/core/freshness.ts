@@ -1,0 +1,48 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Entry } from './entry.js';
+import type { Policy } from './policy.js';
+import { judge, outlivesEntry } from './stamps.js';
+import type { Reading, Stamps, StoredEntry } from './store.js';
+import { JITTER, WARMER_TICK } from './timing.js';
+
+/** The stored entry, with the fresh time that its stamps leave it, if it may be served at all. */
+export function servable({ entry, stamps }: Reading, policy: Policy): StoredEntry | undefined {
+  const standing = entry && entry.livesFor > 0 && judge(entry.loadId, stamps);
+  if (!entry || (standing !== 'current' && standing !== 'expired')) return undefined;
+  // An entry from before `fresh` was shortened obeys the new setting.
+  const most = standing === 'expired' ? 0 : Math.ceil(policy.fresh * (1 + JITTER)) - entry.age;
+  const freshFor = Math.min(entry.freshFor, most);
+  return freshFor > 0 || (policy.servesStale && entry.found) ? { ...entry, freshFor } : undefined;
+}
+
+/** The store's entry, unless a copy that may be stale has outlived it or is newer than a stale one. */
+export function newerOf(
+  stored: Entry | undefined,
+  copy: Entry,
+  stamps: Stamps,
+  now: number,
+): Entry | undefined {
+  const isOlder = stored && (now < stored.freshUntil || copy.builtAt < stored.builtAt);
+  if (isOlder || copy.content === stored?.content || !outlivesEntry(copy.stamps, stamps))
+    return stored;
+  // What a full store could not take was never there, and so has not been deleted.
+  const staysFresh = !copy.isShared && isDeepStrictEqual(copy.stamps, stamps);
+  return { ...copy, stamps, freshUntil: Math.min(copy.freshUntil, staysFresh ? Infinity : now) };
+}
+
+/**
+ * Whether to rebuild an entry that is still fresh. XFetch does so `builds` build times early, and a
+ * warmed key also leaves room for its next check. Neither does in the first half of the fresh time.
+ */
+export function isDueEarly(
+  entry: Entry,
+  policy: Policy,
+  isWarmed: boolean,
+  builds: number,
+  now: number,
+): boolean {
+  const { builtAt, freshUntil, buildMs } = entry;
+  const untilNextCheck = Math.max(policy.nearTrust / 2 + WARMER_TICK, policy.fresh / 20);
+  const lead = isWarmed ? untilNextCheck + Math.max(builds, 1.5) * buildMs : builds * buildMs;
+  return freshUntil - now <= Math.min(lead, (freshUntil - builtAt) / 2);
+}

@@ -1,0 +1,156 @@
+import { FAILURE_MEMORY, LOCK_LIFE } from '../core/timing.js';
+import { defineOperation } from './script.js';
+
+/**
+ * Replies with the key's own stamp, the entry's TTL, and the entry: only its header, if it is of
+ * the load in `have`. Offsets are text, since Redis is slow to format a Lua number.
+ */
+export const GET = defineOperation({
+  name: 'get',
+  keys: ['key', 'mark'],
+  parameters: ['have', 'stampLife'],
+  body: `
+  local stored = have ~= '' and text('GETRANGE', key, '0', '127')
+  stored = stored and string.match(stored, '^%a %S+ %d+ %d+ %d+\\n')
+  if not (stored and string.sub(stored, 3, #have + 3) == have .. ' ') then stored = text('GET', key) end
+  return { mark and stamp(mark, stampLife) or false, stored and redis.call('PTTL', key) or 0, stored }
+`,
+});
+
+/** Replies 1 if the entry is this load's, found and not expired. */
+export const CONFIRM = defineOperation({
+  name: 'confirm',
+  keys: ['key'],
+  parameters: ['loadId', 'lastByte'],
+  body: `
+  return redis.pcall('GETRANGE', key, '0', lastByte) == 'f ' .. loadId .. ' '
+`,
+});
+
+export const TAGS_OF = defineOperation({
+  name: 'tagsOf',
+  keys: ['tags'],
+  parameters: [],
+  body: `
+  return text('GET', tags)
+`,
+});
+
+export const LOCK = defineOperation({
+  name: 'lock',
+  keys: ['key', 'lock', 'claim', 'cool', 'handoff'],
+  parameters: ['loadId', 'seen', 'waiting', 'claimLife'],
+  stopsWhenFull: true,
+  body: `
+  local _, stored = readHeader(key)
+  local state, failures, coolingFor = 'free', 0, 0
+  local holder, flags, claimant, fenced
+  if redis.call('EXISTS', lock, claim, cool, handoff) > 0 then
+    claimant = text('GET', claim)
+    fenced = waiting == '1' and text('GET', handoff)
+    failures = tonumber(text('GET', cool)) or 0
+    coolingFor = failures > 0 and redis.call('PTTL', cool) - ${FAILURE_MEMORY} or 0
+    if coolingFor > 0 then state = 'cooling-down' end
+    -- A lock with no TTL is garbage.
+    if redis.call('PTTL', lock) >= 0 then state, holder, flags = 'held', readLock(lock) end
+    -- A waiter that cannot be noted is found by its poll.
+    if waiting == '1' and flags and not string.find(flags, 'w') then redis.pcall('APPEND', lock, 'w') end
+  end
+  if (stored or '') ~= seen then state = 'entry-changed' end
+
+  if state == 'free' and loadId ~= '' then
+    local taken = redis.pcall('SET', lock, loadId .. ' ', 'PX', '${LOCK_LIFE}')
+    -- A full Redis fails this call alone. Any other refusal is for the client to act on.
+    if taken.err then return string.find(taken.err, 'OOM') and taken or error(taken) end
+    redis.call('SET', claim, loadId, 'PX', claimLife)
+    state = 'granted'
+  end
+  return { state, failures, coolingFor, stored or false, holder or false, flags or '', claimant or false, fenced or false }
+`,
+});
+
+export const RENEW = defineOperation({
+  name: 'renew',
+  keys: ['lock', 'claim'],
+  parameters: ['loadId'],
+  body: `
+  local flags = flagsIfOwn(lock, claim, loadId)
+  if flags and redis.call('PEXPIRE', lock, '${LOCK_LIFE}') == 0 then
+    redis.call('SET', lock, loadId .. ' ' .. flags, 'PX', '${LOCK_LIFE}')
+  end
+`,
+});
+
+export const SAVE = defineOperation({
+  name: 'save',
+  keys: ['key', 'lock', 'claim', 'cool', 'handoff', 'mark', 'tags'],
+  parameters: ['loadId', 'state', 'life', 'fresh', 'build', 'hasCopies', 'tagList', 'prefix', 'id'],
+  hasPayload: true,
+  body: `
+  local flags = flagsIfOwn(lock, claim, loadId)
+  if not flags then return 'fenced' end
+  redis.call('DEL', lock, claim, cool)
+
+  local function put(under, ttl)
+    local header = state .. ' ' .. loadId .. ' ' .. life .. ' ' .. fresh .. ' ' .. build
+    redis.call('SET', under, header .. '\\n' .. payload, 'PX', ttl)
+  end
+
+  local outcome, expired = 'stored', string.find(flags, 'e')
+  if string.find(flags, 'i') or (expired and state == 'n') then
+    outcome = 'fenced'
+    put(handoff, '${LOCK_LIFE}')
+  else
+    if expired then outcome, state = 'stored-stale', 's' end
+    put(key, life)
+    if hasCopies == '1' then stamp(mark, life) end
+    if tags then redis.call('SET', tags, tagList, 'PX', life) end
+  end
+
+  if outcome ~= 'fenced' and hasCopies == '1' then
+    announce('stored', prefix, id)
+  elseif string.find(flags, 'w') then
+    announce('released', prefix, id)
+  end
+  return outcome
+`,
+});
+
+export const RELEASE = defineOperation({
+  name: 'release',
+  keys: ['lock', 'claim', 'cool'],
+  parameters: ['loadId', 'failures', 'coolDown', 'prefix', 'id'],
+  body: `
+  local flags = flagsIfOwn(lock, claim, loadId)
+  if not flags then return end
+  redis.call('DEL', lock, claim)
+  if failures ~= '0' then redis.call('SET', cool, failures, 'PX', coolDown + ${FAILURE_MEMORY}) end
+  if string.find(flags, 'w') then announce('released', prefix, id) end
+`,
+});
+
+/**
+ * The lock is flagged but stays held, so that loads never overlap. A neighbour is the key in another
+ * version, which no pod may be running, so it is left alone if Redis has nothing of it.
+ */
+export const CHANGE = defineOperation({
+  name: 'change',
+  keys: ['key', 'lock', 'claim', 'mark'],
+  parameters: ['kind', 'stampLife', 'isNeighbour', 'broadcast', 'prefix', 'id'],
+  body: `
+  local isKnown = redis.call('EXISTS', key, lock, claim, mark) > 0
+  if isNeighbour == '1' and not isKnown then return end
+  if kind == 'expired' and string.find(text('GETRANGE', key, '0', '0') or '', '[fs]') then
+    redis.call('DEL', claim)
+    redis.call('SETRANGE', key, '0', 's')
+  else
+    redis.call('DEL', claim, key)
+  end
+  if isKnown or stampLife ~= '0' then restamp(mark, kind, stampLife) end
+  if isKnown then
+    local flag, _, flags = string.sub(kind, 1, 1), readLock(lock)
+    if flags and not string.find(flags, flag) then redis.call('APPEND', lock, flag) end
+  end
+  if broadcast == '1' then announce(kind, prefix, id) end
+`,
+});

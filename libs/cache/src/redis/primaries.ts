@@ -1,0 +1,121 @@
+import slotOf from 'cluster-key-slot';
+import type { Redis } from 'ioredis';
+import { isCluster, type RedisClient } from './connection.js';
+import { anchorsOf } from './keys.js';
+import { outOfReach, Primary, type PrimaryOptions } from './primary.js';
+
+export interface PrimariesOptions extends Omit<PrimaryOptions, 'probe'> {
+  /** Rejects unless the server that has this anchor runs the cache's commands. */
+  readonly probe: (anchor: string) => Promise<unknown>;
+}
+
+/** The address of the one server, where there is no cluster. */
+const ONLY = '';
+
+/** Knows which server holds a key. Each has a circuit of its own, so one that fails stops no other. */
+export class Primaries {
+  readonly anchors: readonly string[];
+  private readonly anchorSlots: readonly number[];
+  private readonly connections: Map<string, Redis> = new Map();
+  private readonly byAddress: Map<string, Primary> = new Map();
+  private connectionError: Error | undefined;
+  private isStarted: boolean = false;
+
+  constructor(
+    private readonly client: RedisClient,
+    namespace: string,
+    private readonly options: PrimariesOptions,
+  ) {
+    this.anchors = anchorsOf(namespace);
+    this.anchorSlots = this.anchors.map((anchor) => slotOf(anchor));
+    client.on('error', (error: Error) => (this.connectionError = error));
+    client.on('ready', () => (this.connectionError = undefined));
+    if (!isCluster(client)) {
+      this.connections.set(ONLY, client);
+      return;
+    }
+    client.on('+node', (node: Redis) => {
+      const address = `${node.options.host}:${node.options.port}`;
+      this.connections.set(address, node);
+      this.byAddress.delete(address);
+    });
+    client.on('ready', () => void this.greetAll());
+    client.on('refresh', () => void this.greetAll());
+  }
+
+  get anyUsable(): boolean {
+    return this.anchors.some((anchor) => this.isUsable(anchor));
+  }
+
+  /** To be called before the client connects. */
+  start(): void {
+    this.isStarted = true;
+    if (!isCluster(this.client)) this.at(ONLY);
+  }
+
+  stop(): void {
+    this.isStarted = false;
+    for (const primary of this.byAddress.values()) primary.stop();
+  }
+
+  /** Resolves once each shard that has an anchor has answered, or has failed to. */
+  async greetAll(): Promise<void> {
+    if (this.client.status !== 'ready') return;
+    const shards = new Set(this.anchors.map((anchor) => this.of(anchor)));
+    await Promise.allSettled([...shards].map(async (shard) => shard?.send(async () => undefined)));
+  }
+
+  /** Once this resolves, `replicationIdOf` gives the id of the server that replied. */
+  async send<Reply>(key: string, command: () => Promise<Reply>): Promise<Reply> {
+    const primary = this.client.status === 'ready' ? this.of(key) : undefined;
+    if (!primary) throw outOfReach(this.connectionError?.message ?? 'not connected');
+    const reply = await primary.send(command);
+    const afterRedirection = this.of(key);
+    if (afterRedirection !== primary) await afterRedirection?.send(async () => undefined);
+    return reply;
+  }
+
+  /** Throws if the connection has been lost since the key was read. */
+  replicationIdOf(key: string): string {
+    const id = this.of(key)?.replicationId;
+    if (id === undefined) throw outOfReach('its server has changed');
+    return id;
+  }
+
+  isUsable(key: string): boolean {
+    return this.client.status === 'ready' && this.of(key)?.isUsable === true;
+  }
+
+  /** An anchor on the key's shard, if that has one. */
+  anchorNear(key: string): string {
+    return isCluster(this.client) ? this.anchorAt(this.addressOf(slotOf(key))) : this.anchors[0]!;
+  }
+
+  anchorPerUsableShard(): string[] {
+    const onePerShard = new Set(this.anchors.map((anchor) => this.anchorNear(anchor)));
+    return [...onePerShard].filter((anchor) => this.isUsable(anchor));
+  }
+
+  private anchorAt(address: string | undefined): string {
+    const index = this.anchorSlots.findIndex((slot) => this.addressOf(slot) === address);
+    return this.anchors[Math.max(index, 0)]!;
+  }
+
+  private addressOf(slot: number): string | undefined {
+    return isCluster(this.client) ? this.client.slots[slot]?.[0] : ONLY;
+  }
+
+  private of(key: string): Primary | undefined {
+    const address = isCluster(this.client) ? this.addressOf(slotOf(key)) : ONLY;
+    return address === undefined ? undefined : (this.byAddress.get(address) ?? this.at(address));
+  }
+
+  private at(address: string): Primary | undefined {
+    const connection = this.connections.get(address);
+    if (!this.isStarted || !connection || connection.status === 'end') return undefined;
+    const probe = (): Promise<unknown> => this.options.probe(this.anchorAt(address));
+    const primary = new Primary(connection, { ...this.options, probe });
+    this.byAddress.set(address, primary);
+    return primary;
+  }
+}

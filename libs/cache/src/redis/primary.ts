@@ -1,0 +1,168 @@
+import { circuitBreaker, CircuitState, ConsecutiveBreaker, handleWhen } from 'cockatiel';
+import type { CircuitBreakerPolicy } from 'cockatiel';
+import type { Redis } from 'ioredis';
+import type { Clock } from '../core/clock.js';
+import { withDeadline } from './deadline.js';
+
+export interface PrimaryOptions {
+  readonly timeoutMs: number;
+  /** Times the pings. */
+  readonly clock: Clock;
+  /** Rejects unless the server runs the cache's commands. */
+  readonly probe: () => Promise<unknown>;
+  /** Voids all that the server holds. */
+  readonly startOver: () => Promise<unknown>;
+}
+
+const PING_EVERY = 250;
+const FAILURES_TO_OPEN = 5;
+/** A connection that has been silent for this long is replaced. */
+const LONGEST_SILENCE = 3000;
+const ID_LENGTH = 8;
+const NO_ID = '0'.repeat(ID_LENGTH);
+/** Errors that are about one call or one slot, and say nothing of the server. */
+const PASSING = /OOM|WRONGTYPE|CROSSSLOT|TRYAGAIN|CLUSTERDOWN/;
+
+/**
+ * One Redis server: whether it is usable, and which life it is in. A restart or a promotion may
+ * have lost invalidations, and gives the server a new replication id. So the id is read before a
+ * connection is used and with each ping, and entries are stamped with it.
+ */
+export class Primary {
+  replicationId: string | undefined;
+  /** Stops calls to a server that is silent. Only a ping closes it, so no caller waits to find out. */
+  private readonly circuit: CircuitBreakerPolicy = circuitBreaker(
+    handleWhen((error) => !isReply(error)),
+    { halfOpenAfter: 0, breaker: new ConsecutiveBreaker(FAILURES_TO_OPEN) },
+  );
+  /** Why the server is unusable, if that is known. */
+  private trouble: Error | undefined;
+  private greeting: Promise<void> | undefined;
+  private cancelPing: (() => void) | undefined;
+  private isStopped: boolean = false;
+
+  constructor(
+    private readonly connection: Redis,
+    private readonly options: PrimaryOptions,
+  ) {
+    connection.on('connect', () => this.replaceIfSilent(nextOf(connection, 'ready', 'close')));
+    connection.on('ready', () => void this.greet().catch(() => undefined));
+    connection.on('close', () => (this.replicationId = undefined));
+    connection.on('end', () => this.stop());
+    connection.on('error', (error: Error) => {
+      if (connection.status !== 'ready') this.trouble = outOfReach(error.message);
+    });
+    this.pingSoon();
+  }
+
+  get isUsable(): boolean {
+    return this.replicationId !== undefined && !this.trouble && this.isAnswering;
+  }
+
+  /** Nothing sent here waits longer than the timeout. */
+  async send<Reply>(command: () => Promise<Reply>): Promise<Reply> {
+    if (this.trouble) throw this.trouble;
+    if (!this.isAnswering) throw outOfReach('it does not answer');
+    if (this.replicationId === undefined) await this.inTime(this.greet());
+    try {
+      return await this.inTime(command());
+    } catch (error) {
+      throw this.noteRefusal(error);
+    }
+  }
+
+  /** Resolves once the server has told its id, and has shown that it takes the cache's commands. */
+  greet(): Promise<void> {
+    return (this.greeting ??= this.identifyAndProbe().finally(() => (this.greeting = undefined)));
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.cancelPing?.();
+  }
+
+  private get isAnswering(): boolean {
+    return this.circuit.state === CircuitState.Closed;
+  }
+
+  private async identifyAndProbe(): Promise<void> {
+    try {
+      const { status } = this.connection;
+      if (status === 'close' || status === 'reconnecting') throw outOfReach('not connected');
+      const id = await this.readId();
+      await this.options.probe();
+      if (id === undefined) throw outOfReach('it is a replica');
+      if (id === NO_ID) await this.options.startOver();
+      [this.replicationId, this.trouble] = [id, undefined];
+    } catch (error) {
+      throw this.noteRefusal(error);
+    }
+  }
+
+  /** `undefined` for a replica, which shows its primary's id whatever it has missed. */
+  private async readId(): Promise<string | undefined> {
+    const { connection } = this;
+    if (this.replicationId === NO_ID) return connection.ping().then(() => NO_ID);
+    for (const section of ['replication', 'server']) {
+      const info = await connection.info(section).catch((error: Error) => {
+        if (/NOPERM|^ERR/.test(error.message)) return '';
+        throw error;
+      });
+      if (info.includes('role:slave')) return undefined;
+      const id = /^(?:master_replid|run_id):(\w+)/m.exec(info)?.[1];
+      if (id) return id.padEnd(ID_LENGTH, '0').slice(0, ID_LENGTH);
+    }
+    return NO_ID;
+  }
+
+  private pingSoon(): void {
+    if (this.isStopped) return;
+    this.cancelPing = this.options.clock.after(PING_EVERY, () => {
+      const pong = this.trouble || !this.replicationId ? this.greet() : this.refreshId();
+      this.replaceIfSilent(pong);
+      void this.inTime(pong)
+        .catch(() => undefined)
+        .then(() => this.pingSoon());
+    });
+  }
+
+  private async refreshId(): Promise<void> {
+    this.replicationId = await this.readId();
+  }
+
+  private inTime<Reply>(reply: Promise<Reply>): Promise<Reply> {
+    return this.circuit.execute(() => withDeadline(reply, this.options.timeoutMs));
+  }
+
+  /** ioredis's own `socketTimeout` would also fire when it was this process that stalled. */
+  private replaceIfSilent(answer: Promise<unknown>): void {
+    const ended = answer.catch(() => undefined);
+    withDeadline(ended, Math.max(LONGEST_SILENCE, this.options.timeoutMs)).catch(() => {
+      if (!this.isStopped) this.connection.disconnect(true);
+    });
+  }
+
+  private noteRefusal(error: unknown): unknown {
+    if (!isReply(error) || PASSING.test(error.message)) return error;
+    const message = `Redis refuses the cache's commands: ${error.message}`;
+    return (this.trouble = new Error(message, { cause: error }));
+  }
+}
+
+export function outOfReach(reason: string): Error {
+  return new Error(`Redis is out of reach: ${reason}`);
+}
+
+function isReply(error: unknown): error is Error {
+  return (error as Error).name === 'ReplyError';
+}
+
+function nextOf(connection: Redis, ...events: string[]): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      for (const event of events) connection.off(event, done);
+      resolve();
+    };
+    for (const event of events) connection.on(event, done);
+  });
+}

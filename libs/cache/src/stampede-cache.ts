@@ -1,0 +1,252 @@
+import { DefinitionAdmin } from './admin/admin.js';
+import { HotKeys } from './admin/hot-keys.js';
+import { Changes } from './changes.js';
+import { systemClock, type Clock } from './core/clock.js';
+import type { AnyDefinition, CacheDefinition } from './core/definition.js';
+import type { Cached } from './core/entry.js';
+import type { CacheEvent } from './core/events.js';
+import { Limiter, type LoadLimits } from './core/limiter.js';
+import type { Loader, Task } from './core/load.js';
+import { resolvePolicy, type PolicyOptions } from './core/policy.js';
+import { Reader } from './core/reader.js';
+import type { Change } from './core/store.js';
+import { FleetCap } from './stores/fleet-cap.js';
+import type { BackingStore } from './stores/forwarding-store.js';
+import { ResendingStore } from './stores/resending-store.js';
+
+export interface CacheSettings extends LoadLimits {
+  /** Starts every key. */
+  readonly namespace: string;
+  /** Definitions that no route names, so that they are checked and have metrics from the start. */
+  readonly definitions?: readonly AnyDefinition[];
+  /** Options that replace a definition's own, by its name: for those that come from settings. */
+  readonly policies?: Readonly<Record<string, Partial<PolicyOptions>>>;
+  /**
+   * For an app that also delivers invalidations from a durable log: for how many more milliseconds
+   * Redis is known to have had them all. At zero, never-stale data is read from its source.
+   */
+  readonly storeTrustLeft?: () => number;
+  /**
+   * Errors that go to their callers as they are and start no cool-down. Default: a 4xx `status`,
+   * other than 408 and 429.
+   */
+  readonly isCallersFault?: (error: unknown) => boolean;
+  readonly clock?: Clock;
+  /** A number from 0 up to, but not including, 1. */
+  readonly random?: () => number;
+}
+
+/** A near copy, as `peek` shows it. */
+export interface Peeked<Value> {
+  readonly value: Cached<Value>;
+  readonly ageMs: number;
+  readonly stale: boolean;
+}
+
+/** The calls that read and change entries. Each definition's work is done by its `Reader`. */
+export class StampedeCache {
+  private readonly byDefinition: Map<AnyDefinition, Reader> = new Map();
+  private readonly admins: Map<Reader, DefinitionAdmin> = new Map();
+  private readonly warmTasks: Map<Reader, Task[]> = new Map();
+  private readonly listeners: ((event: CacheEvent) => void)[] = [];
+  private readonly clock: Clock;
+  private readonly store: BackingStore;
+  private readonly limiter: Limiter;
+  private readonly changes: Changes;
+
+  constructor(
+    store: BackingStore,
+    private readonly settings: CacheSettings,
+  ) {
+    this.clock = settings.clock ?? systemClock;
+    this.store = new FleetCap(new ResendingStore(store, this.clock), this.clock);
+    this.limiter = new Limiter(settings);
+    this.changes = new Changes(this.store);
+    for (const definition of settings.definitions ?? []) this.reader(definition);
+  }
+
+  /** False while Redis is known to be unusable, and this process works alone. */
+  get isConnected(): boolean {
+    return this.store.available;
+  }
+
+  /** Connects. It resolves also when Redis is down: the cache then works alone until it is back. */
+  open(): Promise<void> {
+    return this.store.open((notice) => this.changes.apply(notice));
+  }
+
+  /** Aborts the running loads, frees their locks and disconnects. */
+  async close(): Promise<void> {
+    await Promise.all(this.readers.map((reader) => reader.close()));
+    await this.store.close();
+  }
+
+  /**
+   * Returns the cached value, or has one process in the fleet load it. Callers of one key share
+   * one loader, so it must depend on nothing but `args`.
+   *
+   * Rejects with `CacheUnavailableError` if there is nothing to serve and no load succeeds in time.
+   */
+  getOrLoad<Args, Value>(
+    definition: CacheDefinition<Args, Value>,
+    args: NoInfer<Args>,
+    loader: Loader<NoInfer<Value>>,
+  ): Promise<Cached<Value>>;
+  getOrLoad(definition: AnyDefinition, args: unknown, loader: Loader): Promise<unknown> {
+    try {
+      const reader = this.reader(definition);
+      const answer = reader.read(reader.idOf(args), loader, args);
+      return answer instanceof Promise
+        ? answer.then(({ entry }) => entry.content.value)
+        : answer.entry.content.promise;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** This process's copy, if it has one that is still alive. It loads and checks nothing. */
+  peek<Args, Value>(
+    definition: CacheDefinition<Args, Value>,
+    args: NoInfer<Args>,
+  ): Peeked<Value> | undefined {
+    const reader = this.reader(definition);
+    const copy = reader.near.get(reader.idOf(args));
+    const now = this.clock.now();
+    if (copy === undefined || !reader.policy.near) return undefined;
+    const value = copy.content.value as Cached<Value>;
+    return { value, ageMs: now - copy.builtAt, stale: now >= copy.freshUntil };
+  }
+
+  /**
+   * The entry is never served again, to any audience, and no load that is running is stored. Call
+   * it after the write has committed. It rejects if Redis could not be told. This process obeys all
+   * the same, and tells Redis as soon as it can.
+   */
+  invalidate<Args>(definition: CacheDefinition<Args>, args: NoInfer<Args>): Promise<void> {
+    return this.change('invalidated', definition, [args]);
+  }
+
+  invalidateMany<Args>(
+    definition: CacheDefinition<Args>,
+    list: readonly NoInfer<Args>[],
+  ): Promise<void> {
+    return this.change('invalidated', definition, list);
+  }
+
+  /** Invalidates every entry of the definition. It costs the same however many there are. */
+  invalidateAll(definition: AnyDefinition): Promise<void> {
+    return this.change('invalidated', definition, undefined);
+  }
+
+  /** Invalidates every entry that has the tag, whichever definition and process it came from. */
+  async invalidateTag(tag: string): Promise<void> {
+    await this.changes.ofTag(tag);
+  }
+
+  /** Like `invalidate`, but a definition with `staleUntil` serves the entry while one rebuild runs. */
+  expire<Args>(definition: CacheDefinition<Args>, args: NoInfer<Args>): Promise<void> {
+    return this.change('expired', definition, [args]);
+  }
+
+  expireMany<Args>(
+    definition: CacheDefinition<Args>,
+    list: readonly NoInfer<Args>[],
+  ): Promise<void> {
+    return this.change('expired', definition, list);
+  }
+
+  expireAll(definition: AnyDefinition): Promise<void> {
+    return this.change('expired', definition, undefined);
+  }
+
+  /** Expires the entry, and resolves once it holds everything written before this call. */
+  async refresh<Args, Value>(
+    definition: CacheDefinition<Args, Value>,
+    args: NoInfer<Args>,
+    loader: Loader<NoInfer<Value>>,
+  ): Promise<void> {
+    const reader = this.reader(definition);
+    await this.changes.refresh(reader, reader.task(reader.idOf(args), loader, args));
+  }
+
+  /** A listener runs inside the read that it hears of, so it must be quick and must not throw. */
+  onEvent(listener: (event: CacheEvent) => void): void {
+    this.listeners.push(listener);
+  }
+
+  /** For operators' tools: each definition that this cache has met. */
+  admin(): DefinitionAdmin[] {
+    return [...this.admins.values()];
+  }
+
+  /** @internal */
+  get readers(): Reader[] {
+    return [...this.byDefinition.values()];
+  }
+
+  /** @internal */
+  reader(definition: AnyDefinition): Reader {
+    return this.byDefinition.get(definition) ?? this.register(definition);
+  }
+
+  /** @internal Says what loads a definition's `warm` entries when there is no caller. */
+  warmWith(definition: AnyDefinition, loaderFor: (args: unknown) => Loader): void {
+    const reader = this.reader(definition);
+    const byId = new Map(definition.warm?.map((args) => [reader.idOf(args), args]));
+    const tasks = [...byId].map(([id, args]) => reader.task(id, loaderFor(args), args));
+    this.warmTasks.set(reader, tasks);
+  }
+
+  /** @internal Rebuilds the warmed entries that are due. */
+  warm(): void {
+    for (const [reader, tasks] of this.warmTasks) for (const task of tasks) reader.warm(task);
+  }
+
+  private async change(
+    kind: Change['kind'],
+    definition: AnyDefinition,
+    list: readonly unknown[] | undefined,
+  ): Promise<void> {
+    const reader = this.reader(definition);
+    await this.changes.ofEntries(
+      kind,
+      reader,
+      list?.map((args) => reader.idOf(args)) ?? [undefined],
+    );
+  }
+
+  private register(definition: AnyDefinition): Reader {
+    const { name, version = 1 } = definition;
+    const { store, limiter, clock, changes, settings } = this;
+    if (this.readers.some((reader) => reader.name === name)) {
+      throw new TypeError(`Two cache definitions are named "${name}". Rename one of them.`);
+    }
+    const policy = resolvePolicy(name, { ...definition, ...settings.policies?.[name] });
+    const { namespace, random = Math.random, isCallersFault = hasClientErrorStatus } = settings;
+    const hotKeys = new HotKeys(clock, random);
+    const reader = new Reader(definition, `${namespace}:${name}:v${version}`, policy, {
+      store,
+      limiter,
+      hotKeys,
+      emit: (event) => this.listeners.forEach((listener) => listener(event)),
+      clock,
+      random,
+      isCallersFault,
+      storeTrustLeft: settings.storeTrustLeft ?? (() => Infinity),
+    });
+    const warmTasks = (): Task[] => this.warmTasks.get(reader) ?? [];
+    this.byDefinition.set(definition, reader);
+    this.admins.set(reader, new DefinitionAdmin(reader, { store, changes, hotKeys, warmTasks }));
+    changes.follow(reader);
+    reader.deps.emit({ type: 'registered', cache: name });
+    return reader;
+  }
+}
+
+/** 408 and 429 say that the source is in trouble, whoever asks. */
+function hasClientErrorStatus(error: unknown): boolean {
+  const status = (error as { status?: unknown } | null | undefined)?.status;
+  return (
+    typeof status === 'number' && status >= 400 && status < 500 && ![408, 429].includes(status)
+  );
+}

@@ -1,0 +1,92 @@
+import type {
+  Change,
+  EntryKey,
+  GetOptions,
+  Keyspace,
+  LockReply,
+  LockRequest,
+  Notice,
+  Reading,
+  SaveOutcome,
+  Store,
+  StoredEntry,
+} from '../core/store.js';
+
+/** A store as it is built: what the core uses, and what only the layers round the core do. */
+export interface BackingStore extends Store {
+  /** False while the store is known to be unusable. */
+  readonly available: boolean;
+  /** Resolves once connected, or once it is clear that this will take a while. */
+  open(onNotice: (notice: Notice) => void): Promise<void>;
+  close(): Promise<void>;
+  /** Reaches the audiences of an entry too, and fences running loads without freeing their locks. */
+  change(change: Change): Promise<void>;
+  /** False if part of the store is known to be unable to take it. */
+  canTake(change: Change): boolean;
+  /** For tools that know an entry by its id alone. */
+  tagsOf(space: Keyspace, id: string): Promise<readonly string[]>;
+  /** Joins the queue under `maxFleetLoads`, or stays in it for `LOCK_LIFE`. True when it may load. */
+  takeTurn(space: Keyspace, token: string): Promise<boolean>;
+  endTurn(space: Keyspace, token: string): Promise<void>;
+}
+
+/** Passes every call on. A layer overrides those that it has something to add to. */
+export abstract class ForwardingStore implements BackingStore {
+  constructor(protected readonly store: BackingStore) {}
+
+  get available(): boolean {
+    return this.store.available;
+  }
+
+  open(onNotice: (notice: Notice) => void): Promise<void> {
+    return this.store.open(onNotice);
+  }
+
+  close(): Promise<void> {
+    return this.store.close();
+  }
+
+  get(key: EntryKey, options?: GetOptions): Promise<Reading> {
+    return this.store.get(key, options);
+  }
+
+  confirm(key: EntryKey, loadId: string): Promise<boolean> {
+    return this.store.confirm(key, loadId);
+  }
+
+  lock(key: EntryKey, request: LockRequest): Promise<LockReply> {
+    return this.store.lock(key, request);
+  }
+
+  renew(key: EntryKey, loadId: string): Promise<void> {
+    return this.store.renew(key, loadId);
+  }
+
+  save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
+    return this.store.save(key, entry);
+  }
+
+  release(key: EntryKey, loadId: string, failures: number): Promise<void> {
+    return this.store.release(key, loadId, failures);
+  }
+
+  change(change: Change): Promise<void> {
+    return this.store.change(change);
+  }
+
+  canTake(change: Change): boolean {
+    return this.store.canTake(change);
+  }
+
+  tagsOf(space: Keyspace, id: string): Promise<readonly string[]> {
+    return this.store.tagsOf(space, id);
+  }
+
+  takeTurn(space: Keyspace, token: string): Promise<boolean> {
+    return this.store.takeTurn(space, token);
+  }
+
+  endTurn(space: Keyspace, token: string): Promise<void> {
+    return this.store.endTurn(space, token);
+  }
+}
