@@ -166,7 +166,7 @@ describe('without traffic', () => {
   beforeAll(() => loads(3));
 
   it('keeps the three windows under their keys, and refills one that is deleted', async () => {
-    expect(await keysOf('catalog')).toEqual(KEYS);
+    expect((await keysOf('catalog')).filter((key) => !/:(stamp|mark)/.test(key))).toEqual(KEYS);
     await redis.del(KEYS[0]!);
     await loads(4);
     expect(await redis.get(KEYS[0]!)).toContain('"window":"7d"');

@@ -59,7 +59,8 @@ export class StampedeCache {
     private readonly settings: CacheSettings,
   ) {
     this.clock = settings.clock ?? systemClock;
-    this.store = new FleetCap(new ResendingStore(store, this.clock), this.clock);
+    const resending = new ResendingStore(store, this.clock);
+    this.store = new FleetCap(resending, this.clock, (notice) => this.changes.apply(notice));
     this.limiter = new Limiter(settings);
     this.changes = new Changes(this.store);
     for (const definition of settings.definitions ?? []) this.reader(definition);

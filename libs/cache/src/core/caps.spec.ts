@@ -80,6 +80,26 @@ describe.each(Object.entries(TOPOLOGIES))('the caps on loads, on %s', (_, startS
     expect(await Promise.all([sumTo(4), sumTo(3)])).toEqual([10, 6]);
   });
 
+  test("loaders that fill the fleet's cap may read their own definition, and stay under it", async () => {
+    const [{ cache }] = await fleet.start(1);
+    let [running, peak] = [0, 0];
+    const counted = (id: number) =>
+      cache.getOrLoad(capped, id, async () => {
+        peak = Math.max(peak, ++running);
+        await fleet.settle();
+        running--;
+        return id;
+      });
+    const branch = (id: number) =>
+      cache.getOrLoad(capped, id, () => Promise.all([counted(10 * id), counted(10 * id + 1)]));
+    expect(await Promise.all([1, 2, 3].map(branch))).toEqual([
+      [10, 11],
+      [20, 21],
+      [30, 31],
+    ]);
+    expect(peak).toBeLessThanOrEqual(2);
+  });
+
   test('loaders that read another definition still count against the cap', async () => {
     const [{ cache }] = await fleet.start(1, { maxLoads: 2 });
     const gates = times(10, () => source.pauseNext());

@@ -64,6 +64,22 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
     expect(await fleet.keys()).not.toContain(cool('ranking'));
   });
 
+  test('without Redis, a slow rebuild replaces the copy that was served while it ran', async () => {
+    const [{ cache, faults }] = await fleet.start(1);
+    const read = () => cache.getOrLoad(ranking, undefined, source.load);
+    await read();
+    await fleet.elapse(11 * 60_000);
+    [faults.down, source.value] = [true, 'v2'];
+    const gate = source.pauseNext();
+    for (let step = 0; step < 3; step++) {
+      expect(await read()).toBe('v1');
+      await fleet.elapse(600);
+    }
+    gate.open();
+    await fleet.settle();
+    expect([await read(), source.loads]).toEqual(['v2', 2]);
+  });
+
   test('stale is served to the end of its life and no further', async () => {
     const [{ cache }] = await fleet.start(1);
     const read = () => outcome(cache.getOrLoad(ranking, undefined, source.load));

@@ -1,3 +1,4 @@
+import { admit, replaceable } from './admission.js';
 import { Content, entryFrom, type Entry } from './entry.js';
 import type { Trigger } from './events.js';
 import { isDueEarly, newerOf, servable } from './freshness.js';
@@ -78,15 +79,8 @@ export class Flight {
   /** A hot key with no near copy would send all of the fleet's reads to one shard. */
   private get isHot(): boolean {
     const { policy, deps } = this.runtime;
-    if (!policy.servesStale || this.permit || this.waiters.anyNeeds('fresh', 'refresh'))
-      return false;
-    return deps.hotKeys.isHot(this.task.key.id);
-  }
-
-  /** Waiting loads of this definition may fill the fleet's cap, so this one must replace one of them. */
-  private get kin(): Load[] {
-    if (this.runtime.policy.maxFleetLoads === Infinity) return [];
-    return this.waiters.parents.filter(({ runtime }) => runtime === this.runtime);
+    const mayLag = policy.servesStale && !this.permit && !this.waiters.anyNeeds('fresh', 'refresh');
+    return mayLag && deps.hotKeys.isHot(this.task.key.id);
   }
 
   private ask(storeFailed: boolean = false): void {
@@ -171,7 +165,7 @@ export class Flight {
     if (!this.load && !this.requestPermit(sent)) return;
     const own = this.load?.plan.loadId;
     const loadId = !own && this.permit?.grantor ? nameLoad(stamps) : undefined;
-    const replacesLoad = this.kin.length > 0;
+    const replacesLoad = replaceable(runtime, waiters.parents).length > 0;
     const request = { loadId, seen: entry?.loadId, waiting: waiters.any, replacesLoad };
     const lock = await deps.store.lock(key, request).catch(runtime.reportStoreFailure);
     if (!lock) return this.readWithoutStore(stamps);
@@ -180,11 +174,9 @@ export class Flight {
     this.handOff(lock.handoff, stamps);
     const { holder } = lock;
     const isSound = holder && sent.at < sent.trustLimit && judge(holder, stamps) === 'current';
-    const known = [...lock.earlierLoads, holder, own].filter((id) => id !== undefined);
-    waiters.noteOutdated(
-      sent.tick,
-      known.filter((id) => !isSound || id !== holder),
-    );
+    const outdated = new Set([...lock.earlierLoads, holder, own]);
+    if (isSound) outdated.delete(holder);
+    waiters.noteOutdated(sent.tick, outdated);
 
     if (lock.state === 'granted' && loadId) {
       if ((waiters.any || isRebuild) && !runtime.isClosed) {
@@ -240,13 +232,8 @@ export class Flight {
       this.turnAway(asOf, coolingFor);
       return false;
     }
-    const { share, warmIds } = runtime;
-    const permit = (this.permit ??= new Permit(() => this.ask()));
-    const { kin } = this;
-    if (kin.length === 0) permit.requestFrom(share, warmIds.has(id));
-    else if (permit.grantor === share) permit.release();
-    for (const { loan } of kin.length > 0 ? kin : waiters.parents) permit.requestFrom(loan, false);
-    if (permit.grantor || warmIds.has(id) || !share.isOverfull) return true;
+    this.permit ??= new Permit(() => this.ask());
+    if (admit(this.permit, runtime, id, waiters.parents)) return true;
     runtime.deps.emit({ type: 'shed', cache: runtime.name });
     waiters.failUpTo(asOf.tick, runtime.unavailable('overloaded'));
     return false;

@@ -109,11 +109,11 @@ export class NearCache {
     return this.clock.now() < (this.current(id)?.trustedUntil ?? -Infinity);
   }
 
-  /** Notes what was known of a key at that moment, unless something later is known already. */
+  /** Notes what was known of a key at that moment, unless it is older than what is known already. */
   set(key: EntryKey, entry: Entry | undefined, { at, tick, trustLimit }: Moment): void {
     const { near, nearTrust, servesStale } = this.policy;
     const old = this.peek(key.id);
-    if (old !== undefined && old.askedTick > tick) return;
+    if (old && old.askedTick > tick && old.builtAt >= (entry?.builtAt ?? -Infinity)) return;
     // A strict read always asks the store, but a copy spares it fetching and parsing the value.
     if (!entry || (!near && (servesStale || !entry.content.found))) return this.drop(key.id);
 

@@ -19,6 +19,7 @@ import { ADAPTERS, useNestApps } from '../testing/nest-app.js';
 import { Source } from '../testing/source.js';
 import { CacheInterceptor } from './cache.interceptor.js';
 import { Cached } from './decorators.js';
+import { LoadSignal } from './load-signal.js';
 
 const query = z.object({
   window: z
@@ -290,3 +291,25 @@ test('on Fastify, near hits go round Nest, but only where it has nothing to do',
   }
   expect(counts).toEqual([0, 0, 1, 1]);
 });
+
+test.each(Object.keys(ADAPTERS) as (keyof typeof ADAPTERS)[])(
+  "on %s, a handler gets its load's signal, which its timeout aborts",
+  async (adapter) => {
+    const signals: AbortSignal[] = [];
+    @Controller()
+    class Slow {
+      @Get(':id')
+      @Cached(item, { audience: 'everyone' })
+      find(@Param('id') _id: string, @LoadSignal() signal: AbortSignal) {
+        signals.push(signal);
+        return new Promise(() => {});
+      }
+    }
+    const { http, clock } = await apps.start({ adapter, controllers: [Slow] });
+    const status = http.get('/a').then((response) => response.status);
+    await waitUntil(() => signals.length > 0, 'the handler');
+    expect(signals[0]!.aborted).toBe(false);
+    clock.advance(30_000);
+    expect([await status, signals[0]!.aborted]).toEqual([503, true]);
+  },
+);

@@ -11,12 +11,15 @@ export function logEvents(cache: StampedeCache): void {
   const recent = new LRUCache<string, true>({ max: 1000, ttl: QUIET_MS });
   cache.onEvent((event) => {
     const trouble = troubleIn(event);
-    // An outage of Redis is logged once, however long it goes on failing calls.
-    const updateAgeOnHas = event.type === 'store-failed';
-    if (trouble === undefined || recent.has(trouble, { updateAgeOnHas })) return;
-    recent.set(trouble, true);
+    if (trouble === undefined) return;
     const error = 'error' in event ? event.error : undefined;
-    logger.warn(error instanceof Error ? `${trouble}: ${error.message}` : trouble);
+    const line = error instanceof Error ? `${trouble}: ${error.message}` : trouble;
+    // Each cause of an outage of Redis is logged once, however long it goes on failing calls.
+    const isOutage = event.type === 'store-failed';
+    const kind = isOutage ? line.replaceAll(/\d+/g, '') : trouble;
+    if (recent.has(kind, { updateAgeOnHas: isOutage })) return;
+    recent.set(kind, true);
+    logger.warn(line);
   });
 }
 

@@ -30,17 +30,17 @@ export class FleetCap extends ForwardingStore {
   private readonly turns: Set<Turn> = new Set();
   /** By definition: the ids that were refused a free lock, and are woken when a turn comes. */
   private readonly refused: Map<Keyspace, Set<string>> = new Map();
-  private onNotice: ((notice: Notice) => void) | undefined;
 
+  /** @param wake tells this process's readers that a lock is worth asking for again */
   constructor(
     store: BackingStore,
     private readonly clock: Clock,
+    private readonly wake: (notice: Notice) => void,
   ) {
     super(store);
   }
 
   override open(onNotice: (notice: Notice) => void): Promise<void> {
-    this.onNotice = onNotice;
     return super.open((notice) => {
       if (notice.type !== 'turn') return onNotice(notice);
       for (const turn of this.turns) if (turn.token === notice.id) void this.ask(turn);
@@ -124,7 +124,7 @@ export class FleetCap extends ForwardingStore {
     if (state !== 'spare') return;
     const ids = this.refused.get(turn.space) ?? [];
     this.refused.delete(turn.space);
-    for (const id of ids) this.onNotice?.({ type: 'released', prefix: turn.space.prefix, id });
+    for (const id of ids) this.wake({ type: 'released', prefix: turn.space.prefix, id });
   }
 
   private endTurnOf(loadId: string): void {

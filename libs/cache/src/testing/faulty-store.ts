@@ -29,17 +29,24 @@ export interface Faults {
   delayRequest(call: string): Gate;
   /** The next such call runs in Redis, but its caller sees a timeout. */
   loseReply(call: string): void;
+  /** The next such call fails at once, and never reaches Redis. */
+  failNext(call: string): void;
+  /** Whether such a call is waiting at a gate. */
+  isHolding(call: string): boolean;
 }
 
 /** Puts an unreliable network between a cache and its real store. */
 export function faultyStore(store: BackingStore): { store: BackingStore; faults: Faults } {
   const gates = new Map<string, Gate>();
   const losing = new Set<string>();
+  const failing = new Set<string>();
+  const held: string[] = [];
   const arm = (name: string) => gates.set(name, new Gate()).get(name)!;
   const pass = (name: string) => {
     const gate = gates.get(name);
     gates.delete(name);
-    return gate?.pass();
+    if (gate) held.push(name);
+    return gate?.pass().then(() => held.splice(held.indexOf(name), 1));
   };
   const faults: Faults = {
     down: false,
@@ -50,10 +57,13 @@ export function faultyStore(store: BackingStore): { store: BackingStore; faults:
     delayReply: (call) => arm(`${call} reply`),
     delayRequest: (call) => arm(`${call} request`),
     loseReply: (call) => void losing.add(call),
+    failNext: (call) => void failing.add(call),
+    isHolding: (call) => held.some((name) => name.startsWith(call)),
   };
 
   const call = async (name: string, args: unknown[]) => {
     faults.calls.push(name);
+    if (failing.delete(name)) throw new Error('The network is down.');
     await pass(`${name} request`);
     if (faults.down) throw new Error('The network is down.');
     faults.pending++;

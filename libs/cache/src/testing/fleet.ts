@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { startRedis, startRedisCluster, startRedisSentinel } from '#local-stack';
 import { StampedeCache, type CacheSettings } from '../stampede-cache.js';
+import type { CacheDefinition } from '../core/definition.js';
+import { withAudience } from '../core/key.js';
 import type { CacheEvent } from '../core/events.js';
 import type { BackingStore } from '../stores/forwarding-store.js';
 import { MemoryStore } from '../memory/memory-store.js';
@@ -155,6 +157,20 @@ export function useFleet(startServer: StartServer | undefined, onFleet: (fleet: 
     redis.disconnect();
     await server.stop();
   });
+}
+
+/** Reads as a route does: for an audience if one is named, and telling how it was answered. */
+export async function readAs(
+  { cache }: Pod,
+  definition: CacheDefinition<number>,
+  args: number,
+  audience: string | undefined,
+  loader: () => unknown,
+) {
+  const reader = cache.reader(definition);
+  const id = audience ? withAudience(reader.idOf(args), audience) : reader.idOf(args);
+  const { entry, result } = await reader.read(id, loader, args, audience);
+  return { value: entry.content.value as any, result };
 }
 
 export const times = <T>(count: number, make: (index: number) => T) =>
