@@ -4,10 +4,10 @@ import type { Task } from './core/load.js';
 import { EVERY_ID, tagScope } from './core/near-cache.js';
 import type { Reader } from './core/reader.js';
 import type { Change, Notice } from './core/store.js';
-import type { BackingStore } from './stores/forwarding-store.js';
+import type { BackingStore, ChangePart } from './stores/forwarding-store.js';
 
 /** More would keep reads waiting behind them on the connection. */
-const CHANGES_AT_ONCE = 256;
+const PARTS_AT_ONCE = 512;
 
 /** Takes invalidations and expiries to the store, and everyone's to this process's readers. */
 export class Changes {
@@ -49,12 +49,13 @@ export class Changes {
         this.apply({ type: kind, prefix: space?.prefix, id });
     };
     let failure: { change: Change; error: unknown } | undefined;
-    const tell = (change: Change): Promise<unknown> =>
+    const tell = (change: ChangePart): Promise<unknown> =>
       this.store.change(change).catch((error: unknown) => (failure ??= { change, error }));
 
     applyHere();
-    for (let start = 0; start < changes.length; start += CHANGES_AT_ONCE) {
-      await Promise.all(changes.slice(start, start + CHANGES_AT_ONCE).map(tell));
+    const parts = changes.flatMap((change) => this.store.partsOf(change));
+    for (let start = 0; start < parts.length; start += PARTS_AT_ONCE) {
+      await Promise.all(parts.slice(start, start + PARTS_AT_ONCE).map(tell));
     }
     applyHere(); // A read may have fetched the old entry again before the store changed it.
     if (failure === undefined) return;

@@ -19,3 +19,10 @@ test('two definitions cannot share a name', async () => {
   expect(() => cache.reader(defineCache({ name: 'twin', fresh: '1m' }))).toThrow('Rename one');
   await cache.close();
 });
+
+test.each([{ maxLoads: 0 }, { maxLoads: NaN }, { maxQueuedLoads: -1 }])(
+  '%j is refused',
+  (limits) => {
+    expect(() => createCache({ redis: false, ...limits })).toThrow('must be a number');
+  },
+);

@@ -15,16 +15,16 @@ export function servable({ entry, stamps }: Reading, policy: Policy): StoredEntr
   return freshFor > 0 || (policy.servesStale && entry.found) ? { ...entry, freshFor } : undefined;
 }
 
-/** The store's entry, unless a copy that may be stale has outlived it or is newer than a stale one. */
+/** The store's entry, unless a copy has outlived it, or was loaded alone after it had turned stale. */
 export function newerOf(
   stored: Entry | undefined,
   copy: Entry,
   stamps: Stamps,
   now: number,
 ): Entry | undefined {
-  const isOlder = stored && (now < stored.freshUntil || copy.builtAt < stored.builtAt);
-  if (isOlder || copy.content === stored?.content || !outlivesEntry(copy.stamps, stamps))
-    return stored;
+  const isNewer =
+    !stored || (!copy.isShared && stored.freshUntil <= now && stored.builtAt <= copy.builtAt);
+  if (!isNewer || !outlivesEntry(copy.stamps, stamps)) return stored;
   // What a full store could not take was never there, and so has not been deleted.
   const staysFresh = !copy.isShared && isDeepStrictEqual(copy.stamps, stamps);
   return { ...copy, stamps, freshUntil: Math.min(copy.freshUntil, staysFresh ? Infinity : now) };

@@ -20,6 +20,9 @@ export class Limiter {
   private readonly shares: Share[] = [];
 
   constructor({ maxLoads = 64, maxQueuedLoads = 10_000 }: LoadLimits) {
+    if (!(maxLoads >= 1 && maxQueuedLoads >= 0)) {
+      throw new TypeError('maxLoads must be a number from 1, and maxQueuedLoads one from 0.');
+    }
     this.maxLoads = maxLoads;
     this.maxQueued = maxQueuedLoads;
     this.reserved = maxLoads > 2 ? Math.ceil(maxLoads / 8) : 0;

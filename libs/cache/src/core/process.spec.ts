@@ -62,7 +62,7 @@ test.each([
     await cache.open();
     const heap = () => (gc(), gc(), process.memoryUsage().heapUsed);
     const before = heap();
-    for (let id = 0; id < 200; id++) {
+    for (let id = 0; id < 400; id++) {
       await cache.getOrLoad(rows, id, () => Array.from({ length: 2000 }, (_, n) => ${element}));
     }
     print((heap() - before) / 2 ** 20);

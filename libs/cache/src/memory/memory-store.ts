@@ -13,7 +13,7 @@ import type {
   Stamps,
   StoredEntry,
 } from '../core/store.js';
-import type { BackingStore } from '../stores/forwarding-store.js';
+import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
 
 interface Kept {
   readonly entry: StoredEntry;
@@ -98,8 +98,12 @@ export class MemoryStore implements BackingStore {
       this.entries.delete(keyOf(space.prefix, id));
   }
 
-  canTake(): boolean {
-    return true;
+  partsOf(change: Change): ChangePart[] {
+    return [{ ...change, part: '' }];
+  }
+
+  partFor(): string {
+    return '';
   }
 
   async takeTurn(): Promise<boolean> {

@@ -150,11 +150,13 @@ export class Link {
   }
 
   /** Tells the other processes of a change. It never rejects. */
-  async announce({ type, prefix = ALL, id = ALL }: Notice): Promise<void> {
-    const [anchor = this.primaries.anchors[0]!] = this.primaries.anchorPerUsableShard();
-    await this.run(ANNOUNCE, [beside(anchor, 'nothing')], [type, prefix, id]).catch(
-      () => undefined,
-    );
+  announce({ type, prefix = ALL, id = ALL }: Notice): Promise<unknown> {
+    return this.share(`${type} ${prefix} ${id}`, () => {
+      const [anchor = this.primaries.anchors[0]!] = this.primaries.anchorPerUsableShard();
+      return this.run(ANNOUNCE, [beside(anchor, 'nothing')], [type, prefix, id]).catch(
+        () => undefined,
+      );
+    });
   }
 
   /** Unique across the fleet. */

@@ -31,10 +31,7 @@ const PASSING = /OOM|WRONGTYPE|CROSSSLOT|TRYAGAIN|CLUSTERDOWN/;
 export class Primary {
   replicationId: string | undefined;
   /** Stops calls to a server that is silent. Only a ping closes it, so no caller waits to find out. */
-  private readonly circuit: CircuitBreakerPolicy = circuitBreaker(
-    handleWhen((error) => !isReply(error)),
-    { halfOpenAfter: 0, breaker: new ConsecutiveBreaker(FAILURES_TO_OPEN) },
-  );
+  private circuit: CircuitBreakerPolicy = closedCircuit();
   /** Why the server is unusable, if that is known. */
   private trouble: Error | undefined;
   private greeting: Promise<void> | undefined;
@@ -63,9 +60,9 @@ export class Primary {
   async send<Reply>(command: () => Promise<Reply>): Promise<Reply> {
     if (this.trouble) throw this.trouble;
     if (!this.isAnswering) throw outOfReach('it does not answer');
-    if (this.replicationId === undefined) await this.inTime(this.greet());
+    if (this.replicationId === undefined) await this.inTime(() => this.greet());
     try {
-      return await this.inTime(command());
+      return await this.inTime(command);
     } catch (error) {
       throw this.noteRefusal(error);
     }
@@ -120,7 +117,8 @@ export class Primary {
     this.cancelPing = this.options.clock.after(PING_EVERY, () => {
       const pong = this.trouble || !this.replicationId ? this.greet() : this.refreshId();
       this.replaceIfSilent(pong);
-      void this.inTime(pong)
+      void withDeadline(pong, this.options.timeoutMs, this.bytesRead)
+        .then(() => this.isAnswering || (this.circuit = closedCircuit()))
         .catch(() => undefined)
         .then(() => this.pingSoon());
     });
@@ -130,16 +128,24 @@ export class Primary {
     this.replicationId = await this.readId();
   }
 
-  private inTime<Reply>(reply: Promise<Reply>): Promise<Reply> {
-    return this.circuit.execute(() => withDeadline(reply, this.options.timeoutMs));
+  private inTime<Reply>(command: () => Promise<Reply>): Promise<Reply> {
+    return this.circuit.execute(() =>
+      withDeadline(command(), this.options.timeoutMs, this.bytesRead),
+    );
   }
+
+  /** There is no stream before the first connection. */
+  private readonly bytesRead = (): number =>
+    (this.connection.stream as Redis['stream'] | undefined)?.bytesRead ?? 0;
 
   /** ioredis's own `socketTimeout` would also fire when it was this process that stalled. */
   private replaceIfSilent(answer: Promise<unknown>): void {
     const ended = answer.catch(() => undefined);
-    withDeadline(ended, Math.max(LONGEST_SILENCE, this.options.timeoutMs)).catch(() => {
-      if (!this.isStopped) this.connection.disconnect(true);
-    });
+    withDeadline(ended, Math.max(LONGEST_SILENCE, this.options.timeoutMs), this.bytesRead).catch(
+      () => {
+        if (!this.isStopped) this.connection.disconnect(true);
+      },
+    );
   }
 
   private noteRefusal(error: unknown): unknown {
@@ -151,6 +157,15 @@ export class Primary {
 
 export function outOfReach(reason: string): Error {
   return new Error(`Redis is out of reach: ${reason}`);
+}
+
+/** It never half-opens, which cockatiel would time by the wall clock. */
+function closedCircuit(): CircuitBreakerPolicy {
+  const silence = handleWhen((error) => !isReply(error));
+  return circuitBreaker(silence, {
+    halfOpenAfter: Infinity,
+    breaker: new ConsecutiveBreaker(FAILURES_TO_OPEN),
+  });
 }
 
 function isReply(error: unknown): error is Error {

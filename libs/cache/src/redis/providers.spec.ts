@@ -5,6 +5,7 @@ import { jest } from '@jest/globals';
 import { Logger } from '@nestjs/common';
 import { Redis } from 'ioredis';
 import {
+  beginSlotMove,
   ownerOf,
   reservePort,
   startRedis,
@@ -18,6 +19,7 @@ import { logEvents } from '../nest/log-events.js';
 import type { StampedeCache } from '../stampede-cache.js';
 import { times } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
+import { statistic } from '../testing/statistics.js';
 import { createClient } from './connection.js';
 
 const key = (id: number) => [id];
@@ -77,7 +79,11 @@ async function expectCaching(url: string, otherUrl = url) {
 
 /** Every command that reaches the server from now on. */
 async function monitor(server: RedisServer) {
-  const watcher = await new Redis(server.url, { lazyConnect: true, protocol: 2 }).monitor();
+  const watcher = await new Redis(server.url, {
+    lazyConnect: true,
+    protocol: 2,
+    disableClientInfo: true,
+  }).monitor();
   cleanUps.push(() => watcher.disconnect());
   const seen: { words: string[]; inScript: boolean }[] = [];
   watcher.on('monitor', (_time, words, from) => seen.push({ words, inScript: from === 'lua' }));
@@ -116,6 +122,8 @@ test('scripts declare every key, and use only what Redis 6.0 and strict provider
   for (const usual of ['hello', 'info', 'eval', 'evalsha', 'subscribe', 'ping', 'echo'])
     outside.delete(usual);
   expect([...outside]).toEqual([]);
+  // A command that this version lacks, such as CLIENT SETINFO, shows only here.
+  expect(await statistic(server, 'total_error_replies')).toBe(0);
 });
 
 describe.each([
@@ -214,19 +222,41 @@ test('a silent shard cuts a process off from its own keys only', async () => {
   }
 });
 
-test('a change that waits for a silent shard is not repeated on the others', async () => {
+test('changes that wait for one shard neither block the others nor are repeated on them', async () => {
   const cluster = await started(startRedisCluster());
-  const [writer, reader] = [await open(cluster.url, 1000), await open(cluster.url)];
-  const home = await ownerOf(cluster, 'cache:price:v1:1');
-  const other = cluster.nodes.find((node) => node !== home)!;
-  await other.call('ACL', 'SETUSER', 'default', '-@scripting');
-  await expect(writer.cache.invalidateAll(price)).rejects.toMatchObject({ reason: 'unreachable' });
-  const source = new Source();
-  for (let round = 0; round < 5; round++) {
-    await reader.cache.getOrLoad(price, 1, source.load);
-    await writer.cache.getOrLoad(price, 1, () => 'alone');
+  const { cache } = await open(cluster.url);
+  const [failing] = cluster.nodes;
+  const all = times(60, (id) => id);
+  const owners = await Promise.all(all.map((id) => ownerOf(cluster, `cache:price:v1:${id}`)));
+  const healthy = all.filter((id) => owners[id] !== failing);
+  await failing!.call('ACL', 'SETUSER', 'default', '-@scripting');
+
+  for (const invalidate of [
+    () => cache.invalidateMany(price, all),
+    () => cache.invalidateAll(price),
+    () =>
+      cache.invalidateMany(
+        price,
+        times(5000, (id) => id),
+      ),
+  ]) {
+    await expect(invalidate()).rejects.toMatchObject({ reason: 'unreachable' });
+    const source = new Source();
+    for (let round = 0; round < 3; round++) {
+      await Promise.all(healthy.map((id) => cache.getOrLoad(price, id, source.load)));
+    }
+    expect(source.loads).toBe(healthy.length);
   }
-  expect(source.loads).toBe(1);
+});
+
+test("a shard's entries stay hits while the slot of its stamps begins to move", async () => {
+  const cluster = await started(startRedisCluster());
+  const { cache } = await open(cluster.url);
+  await readFive(cache, price, 'v1');
+  const home = await ownerOf(cluster, 'cache:price:v1:0');
+  const [stamp] = await home.call<string[]>('KEYS', '*}:stamp');
+  await beginSlotMove(cluster, stamp!);
+  expect(await readFive(cache, price, 'v2')).toEqual(['v1']);
 });
 
 describe('TLS', () => {

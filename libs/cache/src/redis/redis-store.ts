@@ -13,7 +13,7 @@ import type {
   SaveOutcome,
   StoredEntry,
 } from '../core/store.js';
-import type { BackingStore } from '../stores/forwarding-store.js';
+import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
 import { coolDownAfter, JITTER, LOCK_LIFE } from '../core/timing.js';
 import * as entries from './entry-operations.js';
 import { beside, neighboursOf } from './keys.js';
@@ -145,19 +145,32 @@ export class RedisStore implements BackingStore {
     await this.link.run(entries.RELEASE, keysOf(key, 'lock', 'claim', 'cool'), args);
   }
 
-  async change(change: Change): Promise<void> {
-    const { kind, space, id } = change;
-    await this.send(change);
-    this.shardCopies.onChange({ type: kind, prefix: space?.prefix, id });
+  async change(change: ChangePart): Promise<void> {
+    const { kind, space, id, part } = change;
+    const notice = { type: kind, prefix: space?.prefix, id };
+    if (space !== undefined && id !== undefined) {
+      const { near, staleUntil = 0 } = space.policy;
+      const keys = keysOf({ space: { prefix: part }, id }, '', 'lock', 'claim', 'mark');
+      const flags = [Number(part !== space.prefix), Number(near)] as const;
+      await this.link.run(entries.CHANGE, keys, [kind, staleUntil, ...flags, part, id]);
+    } else {
+      await this.stamps.replace(change);
+      const prefixes = space ? versionsOf(space) : [undefined];
+      await Promise.all(prefixes.map((prefix) => this.link.announce({ ...notice, prefix })));
+    }
+    this.shardCopies.onChange(notice);
   }
 
-  canTake(change: Change): boolean {
-    const { space, id } = change;
-    const keys =
-      space === undefined || id === undefined
-        ? this.stamps.keysOf(change)
-        : versionsOf(space).map((prefix) => keyOf(prefix, id));
-    return keys.every((key) => this.link.primaries.isUsable(key));
+  /** An entry's change has a part for each version, a tag's has one, and any other one for each anchor. */
+  partsOf({ kind, space, id }: Change): ChangePart[] {
+    const { anchors } = this.link.primaries;
+    const parts = id === undefined ? anchors : space ? versionsOf(space) : [''];
+    return parts.map((part) => ({ kind, space, id, part }));
+  }
+
+  partFor({ space, id }: Change, key: EntryKey): string {
+    if (id !== undefined) return space?.prefix ?? '';
+    return this.link.primaries.anchorNear(keyOf(key.space.prefix, key.id));
   }
 
   async takeTurn({ prefix, policy }: Keyspace, token: string): Promise<boolean> {
@@ -167,23 +180,6 @@ export class RedisStore implements BackingStore {
 
   async endTurn({ prefix, policy }: Keyspace, token: string): Promise<void> {
     await this.link.run(turns.END_TURN, turnKeysOf(prefix), [token, policy.maxFleetLoads, prefix]);
-  }
-
-  private async send(change: Change): Promise<void> {
-    const { kind, space, id } = change;
-    if (space === undefined || id === undefined) {
-      await this.stamps.replace(change);
-      const prefixes = space ? versionsOf(space) : [undefined];
-      await Promise.all(prefixes.map((prefix) => this.link.announce({ type: kind, prefix, id })));
-      return;
-    }
-    const { near, staleUntil = 0 } = space.policy;
-    const inVersion = (prefix: string): Promise<unknown> => {
-      const keys = keysOf({ space: { prefix }, id }, '', 'lock', 'claim', 'mark');
-      const flags = [Number(prefix !== space.prefix), Number(near)] as const;
-      return this.link.run(entries.CHANGE, keys, [kind, staleUntil, ...flags, prefix, id]);
-    };
-    await Promise.all(versionsOf(space).map(inVersion));
   }
 
   private readEntry(key: EntryKey, entryKey: string, have: string): Promise<Reading> {

@@ -1,18 +1,22 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { keyOf, withoutAudience } from '../core/key.js';
-import type { Change, EntryKey, Stamps } from '../core/store.js';
+import type { EntryKey, Stamps } from '../core/store.js';
+import type { ChangePart } from '../stores/forwarding-store.js';
 import { beside } from './keys.js';
 import type { Link } from './link.js';
 import { defineOperation } from './script.js';
 
-/** The deletion changes nothing. A demoted primary refuses it, though it goes on answering reads. */
+/**
+ * The deletion changes nothing. A demoted primary refuses it, though it goes on answering reads. In
+ * a cluster that redirects instead, and a key that never exists would stall a slot that is moving.
+ */
 const SHARED_STAMPS = defineOperation({
   name: 'sharedStamps',
   keys: ['ofNamespace', 'ofDefinition', 'nothing'],
   parameters: ['life'],
   body: `
-  redis.call('DEL', nothing)
+  if nothing then redis.call('DEL', nothing) end
   return stamp(ofNamespace, life) .. ' ' .. stamp(ofDefinition, life)
 `,
 });
@@ -62,7 +66,8 @@ export class StampKeys {
     const withId = (key: string) => (value: unknown) =>
       `${link.primaries.replicationIdOf(key)}=${value as string}`;
     const shared = link.share(`${anchor} ${space.name} ${life}`, () => {
-      const keys = ['stamp', `stamp:${space.name}`, 'nothing'].map((name) => beside(anchor, name));
+      const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
+      if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
       return link.run(SHARED_STAMPS, keys, [life]).then(withId(anchor));
     });
     const plainId = withoutAudience(id);
@@ -91,19 +96,12 @@ export class StampKeys {
     };
   }
 
-  /** The stamps that a change of a tag, a whole definition or the namespace replaces. */
-  keysOf({ space, id }: Change): string[] {
-    if (id !== undefined) return [this.keyOfTag(id)];
-    const name = space ? `stamp:${space.name}` : 'stamp';
-    return this.link.primaries.anchors.map((anchor) => beside(anchor, name));
-  }
-
-  async replace(change: Change): Promise<void> {
-    const { kind, space, id } = change;
+  /** For a change of a tag, or of a whole definition or the namespace beside one anchor. */
+  async replace({ kind, space, id, part }: ChangePart): Promise<void> {
+    const key =
+      id === undefined ? beside(part, space ? `stamp:${space.name}` : 'stamp') : this.keyOfTag(id);
     const life = space ? (space.policy.staleUntil ?? 0) : id === undefined ? LONGEST_STALE : 0;
-    await Promise.all(
-      this.keysOf(change).map((key) => this.link.run(RESTAMP, [key], [kind, life])),
-    );
+    await this.link.run(RESTAMP, [key], [kind, life]);
   }
 
   private keyOfTag(tag: string): string {

@@ -12,6 +12,11 @@ import type {
   StoredEntry,
 } from '../core/store.js';
 
+/** A share of a change that is delivered, or fails, on its own: as on one shard of several. */
+export interface ChangePart extends Change {
+  readonly part: string;
+}
+
 /** A store as it is built: what the core uses, and what only the layers round the core do. */
 export interface BackingStore extends Store {
   /** False while the store is known to be unusable. */
@@ -20,9 +25,10 @@ export interface BackingStore extends Store {
   open(onNotice: (notice: Notice) => void): Promise<void>;
   close(): Promise<void>;
   /** Reaches the audiences of an entry too, and fences running loads without freeing their locks. */
-  change(change: Change): Promise<void>;
-  /** False if part of the store is known to be unable to take it. */
-  canTake(change: Change): boolean;
+  change(part: ChangePart): Promise<void>;
+  partsOf(change: Change): ChangePart[];
+  /** Names the one part that an entry which the change covers depends on. */
+  partFor(change: Change, key: EntryKey): string;
   /** For tools that know an entry by its id alone. */
   tagsOf(space: Keyspace, id: string): Promise<readonly string[]>;
   /** Joins the queue under `maxFleetLoads`, or stays in it for `LOCK_LIFE`. True when it may load. */
@@ -70,12 +76,16 @@ export abstract class ForwardingStore implements BackingStore {
     return this.store.release(key, loadId, failures);
   }
 
-  change(change: Change): Promise<void> {
-    return this.store.change(change);
+  change(part: ChangePart): Promise<void> {
+    return this.store.change(part);
   }
 
-  canTake(change: Change): boolean {
-    return this.store.canTake(change);
+  partsOf(change: Change): ChangePart[] {
+    return this.store.partsOf(change);
+  }
+
+  partFor(change: Change, key: EntryKey): string {
+    return this.store.partFor(change, key);
   }
 
   tagsOf(space: Keyspace, id: string): Promise<readonly string[]> {

@@ -75,18 +75,21 @@ describe.each(topologies)('an invalidation that Redis missed, on %s', (_, startS
       ({ cache }) =>
         cache.invalidateMany(
           price,
-          times(1500, (id) => id),
+          times(1001, (id) => id),
         ),
     ],
-    ['tags', ({ cache }) => Promise.all(times(1500, (id) => cache.invalidateTag(`t${id}`)))],
-  ])('of more %s than the queue holds becomes one', async (_name, invalidate) => {
+    ['tags', ({ cache }) => Promise.all(times(1001, (id) => cache.invalidateTag(`t${id}`)))],
+  ])('of more %s than the queue holds becomes one, for each anchor', async (_name, invalidate) => {
     const [writer, other] = await fleet.start(2);
-    const readEnds = () => Promise.all([0, 1499].map((id) => read(other, id)));
+    const readEnds = () => Promise.all([0, 1000].map((id) => read(other, id)));
     await readEnds();
     await miss(writer, invalidate);
     writer.faults.calls.length = 0;
     await fleet.elapse(250);
-    expect([await readEnds(), writer.faults.calls]).toEqual([['v2', 'v2'], ['change']]);
+    expect([await readEnds(), writer.faults.calls]).toEqual([
+      ['v2', 'v2'],
+      times(16, () => 'change'),
+    ]);
   });
 });
 

@@ -4,27 +4,26 @@ import type {
   Change,
   EntryKey,
   GetOptions,
-  Keyspace,
   Reading,
   SaveOutcome,
   StoredEntry,
 } from '../core/store.js';
-import { ForwardingStore, type BackingStore } from './forwarding-store.js';
+import { ForwardingStore, type BackingStore, type ChangePart } from './forwarding-store.js';
 
 const RESEND_EVERY = 250;
 /** One more, and all of a definition's entries (or, for tags, all entries) are changed instead. */
 const MOST_UNSENT = 1000;
 
-/** The unsent changes of one kind, to one definition or to tags, by their `id`. */
-type Backlog = Map<string | undefined, Change>;
+/** The unsent changes of one kind and one part, to one definition or to tags, by their `id`. */
+type Backlog = Map<string | undefined, ChangePart>;
 
 /**
- * Sends a change again until the store has taken it. Until then the store's word on the entries
- * that it covers is worthless, so a call about one of them delivers the change first, or fails.
+ * Sends each part of a change again until the store has taken it. Until then the store's word on
+ * the entries that it covers is worthless, so a call about one of them delivers it first, or fails.
  */
 export class ResendingStore extends ForwardingStore {
   private readonly backlogs: Map<string, Backlog> = new Map();
-  private readonly underWay: Map<Change, Promise<void>> = new Map();
+  private readonly underWay: Map<ChangePart, Promise<void>> = new Map();
   private cancelResend: (() => void) | undefined;
   private isClosed: boolean = false;
 
@@ -42,13 +41,11 @@ export class ResendingStore extends ForwardingStore {
     await this.store.close();
   }
 
-  override async change(change: Change): Promise<void> {
-    try {
-      await this.store.change(change);
-    } catch (error) {
-      this.keep(change);
+  override change(part: ChangePart): Promise<void> {
+    return this.store.change(part).catch((error: unknown) => {
+      this.keep(part);
       throw error;
-    }
+    });
   }
 
   override get(key: EntryKey, options?: GetOptions): Promise<Reading> {
@@ -63,38 +60,35 @@ export class ResendingStore extends ForwardingStore {
     return this.onceDelivered(key, () => this.store.save(key, entry));
   }
 
-  private keep(change: Change): void {
-    const name = backlogName(change);
+  /** It replaces its twin, since a resend of that which is under way may have left before this write. */
+  private keep(part: ChangePart): void {
+    const name = backlogName(part);
     const backlog: Backlog = this.backlogs.get(name) ?? new Map();
-    const coversAll = change.id === undefined || backlog.has(undefined);
-    const id = coversAll || backlog.size >= MOST_UNSENT ? undefined : change.id;
-    if (id === undefined) backlog.clear();
-    // A new object, since a resend of its twin that is under way may have left before this write.
-    this.backlogs.set(name, backlog.set(id, { ...change, id }));
+    this.backlogs.set(name, backlog.set(part.id, part));
+    if (backlog.size > MOST_UNSENT) {
+      this.backlogs.delete(name);
+      for (const wider of this.partsOf({ kind: part.kind, space: part.space })) this.keep(wider);
+    }
     this.resendSoon();
   }
 
   private onceDelivered<Reply>(key: EntryKey, call: () => Promise<Reply>): Promise<Reply> {
     const unsent = this.backlogs.size === 0 ? undefined : this.covering(key);
     if (!unsent?.length) return call();
-    return Promise.all(unsent.map((change) => this.resend(change))).then(call);
+    return Promise.all(unsent.map((part) => this.resend(part))).then(call);
   }
 
-  private covering({ space, id, tags }: EntryKey): Change[] {
-    const find = (
-      kind: Change['kind'],
-      of: Keyspace | undefined,
-      ids: readonly string[],
-    ): Change[] => {
-      const backlog = this.backlogs.get(backlogName({ kind, space: of }));
-      return [undefined, ...ids].flatMap((each) => backlog?.get(each) ?? []);
-    };
-    const ids = [id, withoutAudience(id)];
-    return [
-      ...find('invalidated', space, ids),
-      ...find('expired', space, ids),
-      ...find('invalidated', undefined, tags),
-    ];
+  private covering(key: EntryKey): ChangePart[] {
+    const { space, id, tags } = key;
+    const ofEntry = [undefined, id, withoutAudience(id)].flatMap((each): Change[] => [
+      { kind: 'invalidated', space, id: each },
+      { kind: 'expired', space, id: each },
+    ]);
+    const ofTags = [undefined, ...tags].map((tag): Change => ({ kind: 'invalidated', id: tag }));
+    return [...ofEntry, ...ofTags].flatMap((change) => {
+      const name = backlogName({ ...change, part: this.partFor(change, key) });
+      return this.backlogs.get(name)?.get(change.id) ?? [];
+    });
   }
 
   private resendSoon(): void {
@@ -108,29 +102,24 @@ export class ResendingStore extends ForwardingStore {
 
   private async resendAll(): Promise<void> {
     const unsent = [...this.backlogs.values()].flatMap((backlog) => [...backlog.values()]);
-    const ready = unsent.filter((change) => this.store.canTake(change));
-    await Promise.allSettled(ready.map((change) => this.resend(change)));
+    await Promise.allSettled(unsent.map((part) => this.resend(part)));
   }
 
-  private resend(change: Change): Promise<void> {
-    // Each attempt that some shards took and another did not would undo the loads since the last.
-    if (!this.store.canTake(change)) {
-      return Promise.reject(new Error('Redis has yet to take an invalidation of this entry.'));
-    }
-    const sending = this.underWay.get(change) ?? this.deliver(change);
-    this.underWay.set(change, sending);
+  private resend(part: ChangePart): Promise<void> {
+    const sending = this.underWay.get(part) ?? this.deliver(part);
+    this.underWay.set(part, sending);
     return sending;
   }
 
-  private async deliver(change: Change): Promise<void> {
-    await this.store.change(change).finally(() => this.underWay.delete(change));
-    const name = backlogName(change);
+  private async deliver(part: ChangePart): Promise<void> {
+    await this.store.change(part).finally(() => this.underWay.delete(part));
+    const name = backlogName(part);
     const backlog = this.backlogs.get(name);
-    if (backlog?.get(change.id) === change) backlog.delete(change.id);
+    if (backlog?.get(part.id) === part) backlog.delete(part.id);
     if (backlog?.size === 0) this.backlogs.delete(name);
   }
 }
 
-function backlogName({ kind, space }: Change): string {
-  return `${kind} ${space?.prefix ?? ''}`;
+function backlogName({ kind, space, part }: ChangePart): string {
+  return `${kind} ${space?.prefix} ${part}`;
 }

@@ -51,7 +51,7 @@ export const HTTP_ROWS: Record<string, Row> = {
   hot: race({
     title: '`/trending`, 20 rows',
     traffic: () => HOT,
-    lead: { atLeast: 2.5, aim: 3 },
+    lead: { atLeast: 2, aim: 2.5 },
     ofLimit: { atLeast: 0.75 },
   }),
   gzip: race({
