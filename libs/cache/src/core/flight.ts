@@ -172,11 +172,10 @@ export class Flight {
 
     // 4. A waiter can use any load that had not been overtaken when it first saw the lock.
     this.handOff(lock.handoff, stamps);
-    const { holder } = lock;
+    const { holder, earlierLoads } = lock;
     const isSound = holder && sent.at < sent.trustLimit && judge(holder, stamps) === 'current';
-    const outdated = new Set([...lock.earlierLoads, holder, own]);
-    if (isSound) outdated.delete(holder);
-    waiters.noteOutdated(sent.tick, outdated);
+    const running = [holder, own].filter((id) => !isSound || id !== holder);
+    waiters.noteOutdated(sent.tick, [...earlierLoads, ...running]);
 
     if (lock.state === 'granted' && loadId) {
       if ((waiters.any || isRebuild) && !runtime.isClosed) {
@@ -199,7 +198,7 @@ export class Flight {
     const { runtime, waiters } = this;
     const { near, policy } = runtime;
     const { key } = this.task;
-    const now = { ...runtime.now(), trustLimit: Infinity };
+    const now = runtime.now(Infinity);
     this.storeFailures++;
 
     const copy = near.get(key.id);
@@ -241,7 +240,7 @@ export class Flight {
 
   private start(plan: LoadPlan): undefined {
     const { runtime, waiters, task } = this;
-    const began = { ...runtime.now(), trustLimit: Infinity };
+    const began = runtime.now(Infinity);
     const load = (this.load = new Load(runtime, task, plan, () => waiters.parents));
 
     // 5. The result is current for all who came before the loader began. If it passes the fence, it

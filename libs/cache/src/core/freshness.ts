@@ -11,8 +11,8 @@ export function servable({ entry, stamps }: Reading, policy: Policy): StoredEntr
   if (!entry || (standing !== 'current' && standing !== 'expired')) return undefined;
   // An entry from before `fresh` was shortened obeys the new setting.
   const most = standing === 'expired' ? 0 : Math.ceil(policy.fresh * (1 + JITTER)) - entry.age;
-  const freshFor = Math.min(entry.freshFor, most);
-  return freshFor > 0 || (policy.servesStale && entry.found) ? { ...entry, freshFor } : undefined;
+  const capped = entry.freshFor <= most ? entry : { ...entry, freshFor: most };
+  return capped.freshFor > 0 || (policy.servesStale && entry.found) ? capped : undefined;
 }
 
 /** The store's entry, unless a copy has outlived it, or was loaded alone after it had turned stale. */

@@ -50,9 +50,9 @@ export class Runtime implements Keyspace {
     return this.definition.key ? joinSegments(this.definition.key(args as never)) : '';
   }
 
-  now(): Moment {
+  /** @param trustLeft of whatever is about to be asked: by default, the store */
+  now(trustLeft: number = this.policy.servesStale ? Infinity : this.deps.storeTrustLeft()): Moment {
     const at = this.deps.clock.now();
-    const trustLeft = this.policy.servesStale ? Infinity : this.deps.storeTrustLeft();
     return { at, tick: this.near.tick(), trustLimit: at + trustLeft };
   }
 

@@ -8,20 +8,35 @@ import type { EntryKey, SaveOutcome, Stamps, StoredContent } from './store.js';
  * invalidation need not find any entry, and a stamp that is evicted costs a load and nothing else.
  */
 
+/** `expiries` changes when the namespace, the definition, a tag or an audience's key is expired. */
+export function stampsFrom(
+  origin: string,
+  invalidations: string,
+  expiries: string,
+  fromInvalidation: boolean,
+): Stamps {
+  return {
+    name: `${origin}.${invalidations}.${expiries}.`,
+    origin,
+    invalidations,
+    fromInvalidation,
+  };
+}
+
 const PROCESS = randomBytes(9).toString('base64url');
 let loads = 0;
 
 /** Unique across the fleet. A load that has seen no stamps gets a name that matches none. */
 export function nameLoad(stamps: Stamps | undefined): string {
-  return `${stamps?.origin}.${stamps?.invalidations}.${stamps?.expiries}.${PROCESS}${loads++}`;
+  return `${stamps?.name ?? ''}${PROCESS}${loads++}`;
 }
 
 /** What has become of a load's result since it began. `lost`: the store can no longer tell. */
 export function judge(loadId: string, now: Stamps): 'current' | 'expired' | 'invalidated' | 'lost' {
-  const [origin, invalidations, expiries] = loadId.split('.');
+  if (loadId.startsWith(now.name)) return 'current';
+  const [origin, invalidations] = loadId.split('.');
   if (origin !== now.origin) return 'lost';
-  if (invalidations !== now.invalidations) return 'invalidated';
-  return expiries === now.expiries ? 'current' : 'expired';
+  return invalidations === now.invalidations ? 'expired' : 'invalidated';
 }
 
 export function saveOutcome({ space }: EntryKey, content: StoredContent, now: Stamps): SaveOutcome {

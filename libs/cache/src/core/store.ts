@@ -30,12 +30,12 @@ export interface StoredEntry extends StoredContent {
 
 /** One key's stamps at one moment, condensed to tokens that hold no dot. See `stamps.ts`. */
 export interface Stamps {
+  /** Starts the id of each load that finds these stamps. */
+  readonly name: string;
   /** Changes when the store loses its data or goes back in time. */
   readonly origin: string;
   /** Changes when the namespace, the definition, a tag or an audience's key is invalidated. */
   readonly invalidations: string;
-  /** Changes when one of those is expired. */
-  readonly expiries: string;
   /** The key's own. Its changes act on the entry itself, so only a near copy needs these. */
   readonly invalidationId?: string;
   readonly expiryId?: string;

@@ -21,7 +21,7 @@ export interface Caller {
 
 interface Waiter extends Caller {
   /** The loads that may have missed a write which came before this caller. */
-  outdatedLoads?: ReadonlySet<string | undefined>;
+  outdatedLoads: readonly (string | undefined)[] | undefined;
   readonly resolve: (answer: Answer) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -49,9 +49,17 @@ export class Waiters {
     return this.queue.some((caller) => needs.includes(caller.need));
   }
 
-  add(caller: Caller): Promise<Answer> {
+  add({ ticket, deadline, need, parent }: Caller): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      this.queue.push({ ...caller, resolve, reject });
+      this.queue.push({
+        ticket,
+        deadline,
+        need,
+        parent,
+        outdatedLoads: undefined,
+        resolve,
+        reject,
+      });
     });
   }
 
@@ -62,13 +70,13 @@ export class Waiters {
   }
 
   /** Tells the callers who see the lock for the first time which loads are too old for them. */
-  noteOutdated(upTo: number, loadIds: ReadonlySet<string | undefined>): void {
+  noteOutdated(upTo: number, loadIds: Waiter['outdatedLoads']): void {
     for (const each of this.queue) if (each.ticket <= upTo) each.outdatedLoads ??= loadIds;
   }
 
   /** Gives an overtaken load's result to the callers who came before it was overtaken. */
   handOff(loadId: string, read: () => Entry | undefined): void {
-    const isInTime = (waiter: Waiter): boolean => waiter.outdatedLoads?.has(loadId) === false;
+    const isInTime = (waiter: Waiter): boolean => waiter.outdatedLoads?.includes(loadId) === false;
     const entry = this.queue.some(isInTime) && read();
     if (entry) for (const waiter of this.take(isInTime)) waiter.resolve({ entry, result: 'miss' });
   }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../core/clock.js';
 import { keyOf, withoutAudience } from '../core/key.js';
-import { judge, saveOutcome } from '../core/stamps.js';
+import { judge, saveOutcome, stampsFrom } from '../core/stamps.js';
 import type {
   Change,
   EntryKey,
@@ -118,8 +118,7 @@ export class MemoryStore implements BackingStore {
     const ofTags = [undefined, ...tags].map((tag) => stampName(undefined, tag));
     const all = [...ofEntry, ...ofTags].map((name) => this.stamps.memo(name));
     const tokens = (kind: Change['kind']): string => all.map((stamp) => stamp[kind]).join();
-    const [invalidations, expiries] = [tokens('invalidated'), tokens('expired')];
-    return { origin: 'memory', invalidations, expiries, fromInvalidation: true };
+    return stampsFrom('memory', tokens('invalidated'), tokens('expired'), true);
   }
 }
 

@@ -40,7 +40,7 @@ type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promi
 
 const CONNECT_WAIT = 2000;
 /** Small enough that Redis works on one batch while this process prepares the next. */
-const BATCH_CALLS = 32;
+const BATCH_CALLS = 48;
 const BATCH_BYTES = 2 ** 20;
 /** Stands for a notice's missing prefix or id. */
 const ALL = '*';
@@ -144,8 +144,8 @@ export class Link {
   /** Makes calls, unless those of the same `name` have been made and are all still to be sent. */
   share<Reply>(name: string, call: () => Promise<Reply>): Promise<Reply> {
     const batch = this.batch ?? this.startBatch();
-    const reply = (batch.shared.get(name) as Promise<Reply> | undefined) ?? call();
-    batch.shared.set(name, reply);
+    let reply = batch.shared.get(name) as Promise<Reply> | undefined;
+    if (reply === undefined) batch.shared.set(name, (reply = call()));
     return reply;
   }
 

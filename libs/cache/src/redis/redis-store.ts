@@ -87,7 +87,7 @@ export class RedisStore implements BackingStore {
         link.run(entries.CONFIRM, [entryKey], [loadId, lastByte]),
       ]).then(
         ([raw, isSame]) =>
-          isSame === 1 && judge(loadId, stamps.stampsOf(key, entryKey, raw)) === 'current',
+          isSame === 1 && judge(loadId, stamps.stampsOf(entryKey, raw)) === 'current',
       );
     });
   }
@@ -135,7 +135,7 @@ export class RedisStore implements BackingStore {
       this.stamps.read(key, entryKey, life),
       this.link.run(entries.SAVE, keys, [...header, hasCopies, tags.join(), prefix, id], json),
     ]);
-    const byStamps = saveOutcome(key, entry, this.stamps.stampsOf(key, entryKey, raw));
+    const byStamps = saveOutcome(key, entry, this.stamps.stampsOf(entryKey, raw));
     return outcome === 'stored' || byStamps === 'fenced' ? byStamps : (outcome as SaveOutcome);
   }
 
@@ -191,7 +191,7 @@ export class RedisStore implements BackingStore {
       this.link.run(entries.GET, keys, [have, life]) as Promise<GetReply>,
     ]).then(([raw, [mark, ttl, stored]]) => ({
       entry: parseEntry(stored, ttl),
-      stamps: this.stamps.stampsOf(key, entryKey, raw, mark),
+      stamps: this.stamps.stampsOf(entryKey, raw, mark),
     }));
   }
 }

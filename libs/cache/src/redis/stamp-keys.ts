@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { keyOf, withoutAudience } from '../core/key.js';
+import { stampsFrom } from '../core/stamps.js';
 import type { EntryKey, Stamps } from '../core/store.js';
 import type { ChangePart } from '../stores/forwarding-store.js';
 import { beside } from './keys.js';
@@ -44,56 +45,77 @@ export const STAMP_OPERATIONS = [SHARED_STAMPS, STAMP, RESTAMP];
 /** How long the namespace's stamp tells near copies of its invalidation. */
 const LONGEST_STALE = 24 * 3_600_000;
 
-/** Stamps as read: the replication ids that they were read under, and their values. */
-export type RawStamps = string;
+/** Stamps as read, the namespace's first. */
+export class RawStamps {
+  private condensed: { readonly under: string; readonly stamps: Stamps } | undefined;
+
+  /** @param replicationIds of the servers that they were read from */
+  constructor(
+    readonly values: readonly string[],
+    readonly replicationIds: readonly string[],
+    private readonly hasTags: boolean = false,
+  ) {}
+
+  /** For an entry on the server with this replication id. Most reads of a batch ask for the same. */
+  under(replicationId: string): Stamps {
+    if (this.condensed?.under === replicationId) return this.condensed.stamps;
+    const halves = this.values.map((value) => value.split('/'));
+    const invalidations = halves.map(([token]) => token);
+    const stamps = stampsFrom(
+      replicationId + digest([invalidations[0], ...this.replicationIds]),
+      digest(invalidations),
+      digest(halves.map(([, token]) => token)),
+      // A tag is invalidated by deleting its stamp, which leaves no sign.
+      this.hasTags || invalidations.some(isInvalidation),
+    );
+    this.condensed = { under: replicationId, stamps };
+    return stamps;
+  }
+}
 
 /**
  * The stamps in Redis. The namespace's and each definition's are kept beside every anchor, and an
  * entry uses those on its own shard. So they make no shard hot, and no shard depends on another.
  */
 export class StampKeys {
-  private readonly condensed: LRUCache<RawStamps, Stamps> = new LRUCache({
-    max: 1000,
-    memoMethod: condense,
-  });
-
   constructor(private readonly link: Link) {}
 
   /** With a `life`, makes those that are missing, and has them all last that long. */
   read({ space, id, tags }: EntryKey, entryKey: string, life: number): Promise<RawStamps> {
     const { link } = this;
     const anchor = link.primaries.anchorNear(entryKey);
-    const withId = (key: string) => (value: unknown) =>
-      `${link.primaries.replicationIdOf(key)}=${value as string}`;
+    const rawOf = (key: string) => (values: unknown) =>
+      new RawStamps((values as string).split(' '), [link.primaries.replicationIdOf(key)]);
     const shared = link.share(`${anchor} ${space.name} ${life}`, () => {
       const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
       if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
-      return link.run(SHARED_STAMPS, keys, [life]).then(withId(anchor));
+      return link.run(SHARED_STAMPS, keys, [life]).then(rawOf(anchor));
     });
     const plainId = withoutAudience(id);
     if (tags.length === 0 && plainId === id) return shared;
 
-    const one = (key: string): Promise<string> =>
-      link.share(`${key} ${life}`, () => link.run(STAMP, [key], [life]).then(withId(key)));
+    const one = (key: string): Promise<RawStamps> =>
+      link.share(`${key} ${life}`, () => link.run(STAMP, [key], [life]).then(rawOf(key)));
     const all = [shared];
     if (plainId !== id) all.push(one(beside(keyOf(space.prefix, plainId), 'mark')));
     for (const tag of tags) all.push(one(this.keyOfTag(tag)));
-    return Promise.all(all).then((values) => values.join(' '));
+    return Promise.all(all).then(
+      (raws) =>
+        new RawStamps(
+          raws.flatMap((raw) => raw.values),
+          raws.flatMap((raw) => raw.replicationIds),
+          tags.length > 0,
+        ),
+    );
   }
 
   /** To be called once the entry has been read too, so that the id is of the server that had it. */
-  stampsOf({ tags }: EntryKey, entryKey: string, raw: RawStamps, mark?: string | null): Stamps {
-    const { origin, invalidations, expiries, fromInvalidation } = this.condensed.memo(raw);
-    const [invalidationId, expiryId] = mark?.split('/') ?? [];
-    return {
-      origin: this.link.primaries.replicationIdOf(entryKey) + origin,
-      invalidations,
-      expiries,
-      invalidationId,
-      expiryId,
-      // A tag is invalidated by deleting its stamp, which leaves no sign.
-      fromInvalidation: fromInvalidation || tags.length > 0 || isInvalidation(invalidationId),
-    };
+  stampsOf(entryKey: string, raw: RawStamps, mark?: string | null): Stamps {
+    const stamps = raw.under(this.link.primaries.replicationIdOf(entryKey));
+    if (!mark) return stamps;
+    const [invalidationId, expiryId] = mark.split('/');
+    const fromInvalidation = stamps.fromInvalidation || isInvalidation(invalidationId);
+    return { ...stamps, fromInvalidation, invalidationId, expiryId };
   }
 
   /** For a change of a tag, or of a whole definition or the namespace beside one anchor. */
@@ -109,24 +131,15 @@ export class StampKeys {
   }
 }
 
-/** The first stamp is the namespace's. */
-function condense(raw: RawStamps): Stamps {
-  const replicationIds = raw.match(/\w+=/g) ?? [];
-  const stamps = raw.replaceAll(/\w+=/g, '').split(' ');
-  const tokens = stamps.map((stamp) => stamp.split('/'));
-  const invalidations = tokens.map(([token]) => token);
-  return {
-    origin: digest([invalidations[0], ...replicationIds]),
-    invalidations: digest(invalidations),
-    expiries: digest(tokens.map(([, token]) => token)),
-    fromInvalidation: invalidations.some(isInvalidation),
-  };
-}
-
 function isInvalidation(token: string | undefined): boolean {
   return token !== undefined && !token.startsWith('~');
 }
 
+const digests = new LRUCache<string, string>({
+  max: 1000,
+  memoMethod: (text) => hash('sha1', text, 'base64url').slice(0, 8),
+});
+
 function digest(parts: readonly (string | undefined)[]): string {
-  return hash('sha1', parts.join(' '), 'base64url').slice(0, 12);
+  return digests.memo(parts.join(' '));
 }
