@@ -25,6 +25,8 @@ COPY LICENSE docker/setup.sh ./
 RUN chmod -R a+rX migrations package.json setup.sh && ln -s /app/apps/catalog-api/dist/main.js /usr/local/bin/catalog
 
 ENV NODE_ENV=production HOST=0.0.0.0
+# With no limit in sight, Node lets garbage reach several times the live heap before it collects.
+ENV NODE_OPTIONS=--max-old-space-size=384
 # The image's "node" user, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000
 EXPOSE 3000 9090

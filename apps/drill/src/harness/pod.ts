@@ -13,6 +13,9 @@ export interface Usage {
 const PROBE_TIMEOUT_MS = 2000;
 const START_TIMEOUT_MS = 120_000;
 
+/** As in `docker/Dockerfile`, and for rivals too. */
+const HEAP_LIMIT = '--max-old-space-size=384';
+
 /** A server process that listens on `PORT` and answers `/health/ready`: the service, or a rival. */
 export class Pod {
   readonly url: string;
@@ -26,7 +29,7 @@ export class Pod {
     this.program = new Program({
       name: `the pod on port ${port}`,
       command: process.execPath,
-      args,
+      args: [HEAP_LIMIT, ...args],
       env: { ...env, PORT: String(port), METRICS_PORT: String(metricsPort) },
       // Neither the user's variables nor their `.env` may point a drill at a real server.
       extendEnv: false,
