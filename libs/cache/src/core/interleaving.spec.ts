@@ -119,7 +119,7 @@ test.each([
       const write = async (index: number, by: keyof typeof REACHES, fails: boolean) => {
         const { cache, faults } = pods[index]!;
         const written = { version: ++version, pod: index, entries: REACHES[by], at: Infinity };
-        if (fails) faults.failNext('change');
+        if (fails) faults.failNextChange();
         const invalidate = {
           key: () => cache.invalidate(definition, 0),
           tag: () => cache.invalidateTag('shop'),

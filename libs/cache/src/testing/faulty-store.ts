@@ -29,8 +29,8 @@ export interface Faults {
   delayRequest(call: string): Gate;
   /** The next such call runs in Redis, but its caller sees a timeout. */
   loseReply(call: string): void;
-  /** The next such call fails at once, and never reaches Redis. */
-  failNext(call: string): void;
+  /** The next change that is not a resend fails at once, and never reaches Redis. */
+  failNextChange(): void;
   /** Whether such a call is waiting at a gate. */
   isHolding(call: string): boolean;
 }
@@ -39,7 +39,8 @@ export interface Faults {
 export function faultyStore(store: BackingStore): { store: BackingStore; faults: Faults } {
   const gates = new Map<string, Gate>();
   const losing = new Set<string>();
-  const failing = new Set<string>();
+  const changesSent = new WeakSet<object>();
+  let failsChange = false;
   const held: string[] = [];
   const arm = (name: string) => gates.set(name, new Gate()).get(name)!;
   const pass = (name: string) => {
@@ -57,13 +58,18 @@ export function faultyStore(store: BackingStore): { store: BackingStore; faults:
     delayReply: (call) => arm(`${call} reply`),
     delayRequest: (call) => arm(`${call} request`),
     loseReply: (call) => void losing.add(call),
-    failNext: (call) => void failing.add(call),
+    failNextChange: () => void (failsChange = true),
     isHolding: (call) => held.some((name) => name.startsWith(call)),
   };
 
   const call = async (name: string, args: unknown[]) => {
     faults.calls.push(name);
-    if (failing.delete(name)) throw new Error('The network is down.');
+    if (name === 'change' && !changesSent.has(args[0] as object)) {
+      changesSent.add(args[0] as object);
+      const fails = failsChange;
+      failsChange = false;
+      if (fails) throw new Error('The network is down.');
+    }
     await pass(`${name} request`);
     if (faults.down) throw new Error('The network is down.');
     faults.pending++;
