@@ -102,7 +102,8 @@ export class Primary {
     if (this.replicationId === NO_ID) return connection.ping().then(() => NO_ID);
     for (const section of ['replication', 'server']) {
       const info = await connection.info(section).catch((error: Error) => {
-        if (/NOPERM|^ERR/.test(error.message)) return '';
+        // Only a refusal of the command: a passing error must not set this process apart for good.
+        if (isReply(error) && /NOPERM|command|\binfo\b/i.test(error.message)) return '';
         throw error;
       });
       if (info.includes('role:slave')) return undefined;
