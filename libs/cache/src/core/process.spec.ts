@@ -36,7 +36,7 @@ describe.each([
 
   test('exits by itself when the cache is closed at any point of opening', async () => {
     const program = `
-      for (let turns = 0; turns < 400; turns = turns * 1.5 + 1) {
+      for (let turns = 0; turns < 400; turns += 1 + (turns >> 4)) {
         const cache = createCache({ redis: input });
         const opening = cache.open();
         for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);

@@ -31,7 +31,8 @@ const CLUSTER_FAIL_FAST = {
   clusterRetryStrategy: retrySoon,
   retryDelayOnTryAgain: 20,
   retryDelayOnFailover: 0,
-  slotsRefreshInterval: 1000,
+  // `Primaries` does this. ioredis's own timer never stops if it is closed during a refresh.
+  slotsRefreshInterval: 0,
   lazyConnect: true,
 } satisfies ClusterOptions;
 
@@ -65,6 +66,13 @@ function copyOf(source: RedisClient): RedisClient {
   if (!isCluster(source)) return source.duplicate(options);
   const redisOptions = { ...source.options.redisOptions, ...options };
   return source.duplicate([], { ...CLUSTER_FAIL_FAST, keyPrefix: '', redisOptions });
+}
+
+/** For good: a cluster that is disconnected while it connects would otherwise come back. */
+export function closeClient(client: RedisClient): void {
+  for (const event of ['connect', 'ready', 'reconnecting'])
+    client.on(event, () => client.disconnect());
+  client.disconnect();
 }
 
 export function isCluster(client: RedisClient): client is Cluster {

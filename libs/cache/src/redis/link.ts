@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import slotOf from 'cluster-key-slot';
 import { systemClock, type Clock } from '../core/clock.js';
 import type { Notice } from '../core/store.js';
-import { createClient, isCluster, type RedisClient } from './connection.js';
+import { closeClient, createClient, isCluster, type RedisClient } from './connection.js';
 import { withDeadline } from './deadline.js';
 import { beside } from './keys.js';
 import { Primaries } from './primaries.js';
@@ -123,7 +123,7 @@ export class Link {
   close(): void {
     this.subscription.stop();
     this.primaries.stop();
-    this.client.disconnect();
+    closeClient(this.client);
   }
 
   /** `args` are in the order of the operation's parameters. The call is sent after it was made. */

@@ -11,6 +11,7 @@ export interface PrimariesOptions extends Omit<PrimaryOptions, 'probe'> {
 
 /** The address of the one server, where there is no cluster. */
 const ONLY = '';
+const REFRESH_SLOTS_EVERY = 1000;
 
 /** Knows which server holds a key. Each has a circuit of its own, so one that fails stops no other. */
 export class Primaries {
@@ -19,6 +20,7 @@ export class Primaries {
   private readonly connections: Map<string, Redis> = new Map();
   private readonly byAddress: Map<string, Primary> = new Map();
   private connectionError: Error | undefined;
+  private slotRefresh: NodeJS.Timeout | undefined;
   private isStarted: boolean = false;
 
   constructor(
@@ -50,11 +52,16 @@ export class Primaries {
   /** To be called before the client connects. */
   start(): void {
     this.isStarted = true;
-    if (!isCluster(this.client)) this.at(ONLY);
+    const { client } = this;
+    if (!isCluster(client)) return void this.at(ONLY);
+    this.slotRefresh ??= setInterval(() => {
+      if (client.status === 'ready') client.refreshSlotsCache();
+    }, REFRESH_SLOTS_EVERY);
   }
 
   stop(): void {
     this.isStarted = false;
+    clearInterval(this.slotRefresh);
     for (const primary of this.byAddress.values()) primary.stop();
   }
 
