@@ -13,6 +13,7 @@ export default {
   moduleNameMapper: {
     '^#(cache|local-stack)$': '<rootDir>/libs/$1/src/index.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
+    '^\\./prom-client\\.cjs$': '<rootDir>/libs/cache/dist/metrics/prom-client.cjs',
   },
   transform: {
     '\\.[jt]s$': [

@@ -18,7 +18,7 @@ import type { Settings } from './settings/settings.js';
 import { SettingsModule } from './settings/settings.module.js';
 import { TrendingModule } from './trending/trending.module.js';
 
-/** No guard or interceptor is global: one would take every cached route off the fast path. */
+/** No guard or interceptor is global: one would make cached routes private, or slower. */
 @Module({
   imports: [
     DatabaseModule,

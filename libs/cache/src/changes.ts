@@ -13,7 +13,11 @@ const PARTS_AT_ONCE = 512;
 export class Changes {
   private readonly byPrefix: Map<string, Reader> = new Map();
 
-  constructor(private readonly store: BackingStore) {}
+  /** @param mustArrive whether a change that the store does not take at once is an error */
+  constructor(
+    private readonly store: BackingStore,
+    private readonly mustArrive: boolean,
+  ) {}
 
   follow(reader: Reader): void {
     this.byPrefix.set(reader.prefix, reader);
@@ -62,7 +66,7 @@ export class Changes {
     const { change, error } = failure;
     for (const reader of this.readersOf(change.space?.prefix, change.id))
       reader.reportStoreFailure(error);
-    throw new CacheUnavailableError(subject, 'unreachable', undefined, error);
+    if (this.mustArrive) throw new CacheUnavailableError(subject, 'unreachable', undefined, error);
   }
 
   private readersOf(prefix: string | undefined, id: string | undefined): Reader[] {

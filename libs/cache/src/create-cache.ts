@@ -6,13 +6,14 @@ import { StampedeCache, type CacheSettings } from './stampede-cache.js';
 
 export interface CacheOptions
   extends Omit<CacheSettings, 'namespace'>, Pick<LinkOptions, 'redisTimeoutMs'> {
-  /**
-   * A URL, or an ioredis client whose settings the cache copies for connections of its own.
-   * `false` keeps everything in this one process, for development and tests.
-   */
-  readonly redis: LinkOptions['redis'] | false;
   /** Starts every key and channel, so that apps can share a Redis. Default `cache`. */
   readonly namespace?: string;
+  /**
+   * A URL, or an ioredis client whose settings the cache copies for connections of its own.
+   * `false` keeps everything in this one process, for development and tests. It is required unless
+   * `enabled` is `false`.
+   */
+  readonly redis?: LinkOptions['redis'] | false;
 }
 
 /** Makes a cache. Call `open` before its first use, and `close` at the end. */
@@ -21,7 +22,7 @@ export function createCache({ namespace = 'cache', redis, ...rest }: CacheOption
     throw new TypeError('A cache namespace is letters, digits, "_", ".", ":" and "-".');
   }
   // An unset variable must not turn a fleet into pods that never hear of each other's writes.
-  if (!redis && redis !== false) {
+  if (!redis && redis !== false && rest.enabled !== false) {
     throw new TypeError('Set `redis` to a URL or an ioredis client, or to false for one process.');
   }
   const options = { ...rest, namespace };

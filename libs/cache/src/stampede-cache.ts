@@ -10,13 +10,20 @@ import type { Loader, Task } from './core/load.js';
 import { resolvePolicy, type PolicyOptions } from './core/policy.js';
 import { Reader } from './core/reader.js';
 import type { Change } from './core/store.js';
+import { DisabledReader } from './disabled-reader.js';
 import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/forwarding-store.js';
 import { ResendingStore } from './stores/resending-store.js';
+import { decode, encoding, valueOf } from './values/encoding.js';
 
 export interface CacheSettings extends LoadLimits {
   /** Starts every key. */
   readonly namespace: string;
+  /**
+   * `false` makes every read call its loader. Invalidations still go to Redis, if there is one, for
+   * the processes that cache.
+   */
+  readonly enabled?: boolean;
   /** Definitions that no route names, so that they are checked and have metrics from the start. */
   readonly definitions?: readonly AnyDefinition[];
   /** Options that replace a definition's own, by its name: for those that come from settings. */
@@ -27,7 +34,7 @@ export interface CacheSettings extends LoadLimits {
    */
   readonly storeTrustLeft?: () => number;
   /**
-   * Errors that go to their callers as they are and start no cool-down. Default: a 4xx `status`,
+   * Errors that say nothing of the source, and so start no cool-down. Default: a 4xx `status`,
    * other than 408 and 429.
    */
   readonly isCallersFault?: (error: unknown) => boolean;
@@ -37,8 +44,8 @@ export interface CacheSettings extends LoadLimits {
 }
 
 /** A near copy, as `peek` shows it. */
-export interface Peeked<Value> {
-  readonly value: Cached<Value>;
+export interface Peeked<Value, Read = Cached<Value>> {
+  readonly value: Read;
   readonly ageMs: number;
   readonly stale: boolean;
 }
@@ -52,7 +59,8 @@ export class StampedeCache {
   private readonly clock: Clock;
   private readonly store: BackingStore;
   private readonly limiter: Limiter;
-  private readonly changes: Changes;
+  /** @internal */
+  readonly changes: Changes;
 
   constructor(
     store: BackingStore,
@@ -62,7 +70,7 @@ export class StampedeCache {
     const resending = new ResendingStore(store, this.clock);
     this.store = new FleetCap(resending, this.clock, (notice) => this.changes.apply(notice));
     this.limiter = new Limiter(settings);
-    this.changes = new Changes(this.store);
+    this.changes = new Changes(this.store, settings.enabled !== false);
     for (const definition of settings.definitions ?? []) this.reader(definition);
   }
 
@@ -86,19 +94,25 @@ export class StampedeCache {
    * Returns the cached value, or has one process in the fleet load it. Callers of one key share
    * one loader, so it must depend on nothing but `args`.
    *
-   * Rejects with `CacheUnavailableError` if there is nothing to serve and no load succeeds in time.
+   * With nothing to serve, it rejects with the loader's own error, or with `CacheUnavailableError`
+   * if no load ends in time.
    */
-  getOrLoad<Args, Value>(
-    definition: CacheDefinition<Args, Value>,
+  getOrLoad<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
     args: NoInfer<Args>,
     loader: Loader<NoInfer<Value>>,
-  ): Promise<Cached<Value>>;
+  ): Promise<Read>;
+  getOrLoad<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
+    args: NoInfer<Args>,
+    loader: Loader<NoInfer<Value> | null | undefined>,
+  ): Promise<Read | undefined>;
   getOrLoad(definition: AnyDefinition, args: unknown, loader: Loader): Promise<unknown> {
     try {
       const reader = this.reader(definition);
-      const answer = reader.read(reader.idOf(args), loader, args);
-      return answer instanceof Promise
-        ? answer.then(({ entry }) => entry.content.value)
+      const answer = reader.read(reader.idOf(args), encoding(definition, loader), args);
+      return answer instanceof Promise || definition.codec
+        ? Promise.resolve(answer).then(({ entry }) => valueOf(definition, entry.content))
         : answer.entry.content.promise;
     } catch (error) {
       return Promise.reject(error);
@@ -106,15 +120,15 @@ export class StampedeCache {
   }
 
   /** This process's copy, if it has one that is still alive. It loads and checks nothing. */
-  peek<Args, Value>(
-    definition: CacheDefinition<Args, Value>,
+  peek<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
     args: NoInfer<Args>,
-  ): Peeked<Value> | undefined {
+  ): Peeked<Value, Read> | undefined {
     const reader = this.reader(definition);
     const copy = reader.near.get(reader.idOf(args));
     const now = this.clock.now();
     if (copy === undefined || !reader.policy.near) return undefined;
-    const value = copy.content.value as Cached<Value>;
+    const value = valueOf(definition, copy.content) as Read;
     return { value, ageMs: now - copy.builtAt, stale: now >= copy.freshUntil };
   }
 
@@ -162,12 +176,13 @@ export class StampedeCache {
 
   /** Expires the entry, and resolves once it holds everything written before this call. */
   async refresh<Args, Value>(
-    definition: CacheDefinition<Args, Value>,
+    definition: CacheDefinition<Args, Value, unknown>,
     args: NoInfer<Args>,
-    loader: Loader<NoInfer<Value>>,
+    loader: Loader<NoInfer<Value> | null | undefined>,
   ): Promise<void> {
     const reader = this.reader(definition);
-    await this.changes.refresh(reader, reader.task(reader.idOf(args), loader, args));
+    const task = reader.task(reader.idOf(args), encoding(definition, loader), args);
+    await this.changes.refresh(reader, task);
   }
 
   /** A listener runs inside the read that it hears of, so it must be quick and must not throw. */
@@ -194,7 +209,9 @@ export class StampedeCache {
   warmWith(definition: AnyDefinition, loaderFor: (args: unknown) => Loader): void {
     const reader = this.reader(definition);
     const byId = new Map(definition.warm?.map((args) => [reader.idOf(args), args]));
-    const tasks = [...byId].map(([id, args]) => reader.task(id, loaderFor(args), args));
+    const tasks = [...byId].map(([id, args]) =>
+      reader.task(id, encoding(definition, loaderFor(args)), args),
+    );
     this.warmTasks.set(reader, tasks);
   }
 
@@ -217,7 +234,7 @@ export class StampedeCache {
   }
 
   private register(definition: AnyDefinition): Reader {
-    const { name, version = 1 } = definition;
+    const { name, version = 1, codec } = definition;
     const { store, limiter, clock, changes, settings } = this;
     if (this.readers.some((reader) => reader.name === name)) {
       throw new TypeError(`Two cache definitions are named "${name}". Rename one of them.`);
@@ -225,10 +242,12 @@ export class StampedeCache {
     const policy = resolvePolicy(name, { ...definition, ...settings.policies?.[name] });
     const { namespace, random = Math.random, isCallersFault = hasClientErrorStatus } = settings;
     const hotKeys = new HotKeys(clock, random);
-    const reader = new Reader(definition, `${namespace}:${name}:v${version}`, policy, {
+    const Kind = settings.enabled === false ? DisabledReader : Reader;
+    const reader = new Kind(definition, `${namespace}:${name}:v${version}`, policy, {
       store,
       limiter,
       hotKeys,
+      assertReadable: (value) => codec && decode(codec, value),
       emit: (event) => this.listeners.forEach((listener) => listener(event)),
       clock,
       random,

@@ -1,5 +1,4 @@
 import { Module } from '@nestjs/common';
-import { ScheduleModule } from '@nestjs/schedule';
 import { Registry } from 'prom-client';
 import { type CacheModuleOptions, StampedeCacheModule } from '#cache';
 import { OutboxModule } from '../outbox/outbox.module.js';
@@ -33,7 +32,6 @@ function cacheOptions(
 
 @Module({
   imports: [
-    ScheduleModule.forRoot(),
     StampedeCacheModule.forRootAsync({
       imports: [OutboxModule],
       inject: [Settings, Registry, RedisTrust],

@@ -19,7 +19,7 @@ export class CategoriesController {
   @Get()
   @ApiOperation({ summary: 'List the categories' })
   @ApiOkResponse({ description: 'Every category, by slug.', standardSchema: categoryListSchema })
-  @Cached(categoriesCache, { audience: 'everyone' })
+  @Cached(categoriesCache, { audience: 'everyone', public: true })
   list(): Promise<CategoryList> {
     return this.categories.list();
   }

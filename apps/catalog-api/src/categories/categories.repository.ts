@@ -1,7 +1,9 @@
 import { Injectable } from '@nestjs/common';
+import { Loads } from '#cache';
 import { Database } from '../database/database.js';
 import { OutboxRelay } from '../outbox/outbox-relay.js';
 import type { Written } from '../records/batch.js';
+import { categoriesCache } from './categories.cache.js';
 import type { Category, CategoryList } from './categories.schemas.js';
 import { categoriesTable } from './categories.table.js';
 
@@ -12,6 +14,7 @@ export class CategoriesRepository {
     private readonly relay: OutboxRelay,
   ) {}
 
+  @Loads(categoriesCache)
   async list(): Promise<CategoryList> {
     const sql = 'SELECT slug, name FROM categories ORDER BY slug';
     return { categories: await this.database.query(sql) };

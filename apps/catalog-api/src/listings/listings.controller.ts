@@ -20,9 +20,9 @@ export class ListingsController {
   constructor(private readonly listings: ListingsRepository) {}
 
   @GetRecord('Get a listing', storedListingSchema)
-  @Cached(listingCache, { audience: 'everyone' })
+  @Cached(listingCache, { audience: 'everyone', public: true })
   async find(@Param({ schema: idParams }) { id }: IdParams): Promise<StoredListing> {
-    return (await this.listings.find(id)) ?? notFound('listing', id);
+    return (await this.listings.find({ id })) ?? notFound('listing', id);
   }
 
   @PostBatch('Create or update listings')

@@ -1,7 +1,10 @@
 import { Injectable } from '@nestjs/common';
+import { Loads } from '#cache';
 import { Database } from '../database/database.js';
 import { OutboxRelay } from '../outbox/outbox-relay.js';
 import type { Written } from '../records/batch.js';
+import type { IdParams } from '../records/fields.js';
+import { listingCache } from './listings.cache.js';
 import type { Listing, ListingChanges, StoredListing } from './listings.schemas.js';
 import { listingsTable } from './listings.table.js';
 
@@ -12,7 +15,8 @@ export class ListingsRepository {
     private readonly relay: OutboxRelay,
   ) {}
 
-  find(id: string): Promise<StoredListing | undefined> {
+  @Loads(listingCache)
+  find({ id }: IdParams): Promise<StoredListing | undefined> {
     return listingsTable.find(this.database, id);
   }
 

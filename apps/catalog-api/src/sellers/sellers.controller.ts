@@ -20,9 +20,9 @@ export class SellersController {
   constructor(private readonly sellers: SellersRepository) {}
 
   @GetRecord('Get a seller', storedSellerSchema)
-  @Cached(sellerCache, { audience: 'everyone' })
+  @Cached(sellerCache, { audience: 'everyone', public: true })
   async find(@Param({ schema: idParams }) { id }: IdParams): Promise<StoredSeller> {
-    return (await this.sellers.find(id)) ?? notFound('seller', id);
+    return (await this.sellers.find({ id })) ?? notFound('seller', id);
   }
 
   @PostBatch('Create or update sellers')

@@ -1,7 +1,10 @@
 import { Injectable } from '@nestjs/common';
+import { Loads } from '#cache';
 import { Database } from '../database/database.js';
 import { OutboxRelay } from '../outbox/outbox-relay.js';
 import type { Written } from '../records/batch.js';
+import type { IdParams } from '../records/fields.js';
+import { sellerCache } from './sellers.cache.js';
 import type { Seller, SellerChanges, StoredSeller } from './sellers.schemas.js';
 import { sellersTable } from './sellers.table.js';
 
@@ -12,7 +15,8 @@ export class SellersRepository {
     private readonly relay: OutboxRelay,
   ) {}
 
-  find(id: string): Promise<StoredSeller | undefined> {
+  @Loads(sellerCache)
+  find({ id }: IdParams): Promise<StoredSeller | undefined> {
     return sellersTable.find(this.database, id);
   }
 

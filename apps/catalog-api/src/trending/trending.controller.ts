@@ -28,6 +28,7 @@ export class TrendingController {
   @ApiOkResponse({ description: 'The ranking.', standardSchema: trendingCategories })
   @Cached(trendingCache, {
     audience: 'everyone',
+    public: true,
     view: (ranking, { limit }: TrendingQuery) => ({
       ...ranking,
       categories: ranking.categories.slice(0, limit),
@@ -45,6 +46,7 @@ export class TrendingController {
   @ApiProblem(404, 'The category is unknown, or is kept out of trending.')
   @Cached(categoryTrendingCache, {
     audience: 'everyone',
+    public: true,
     view: (ranking, { limit }: TrendingQuery) => ({
       ...ranking,
       listings: ranking.listings.slice(0, limit),

@@ -2,7 +2,12 @@ import { Injectable } from '@nestjs/common';
 import ms from 'ms';
 import { Loads } from '#cache';
 import { Settings } from '../settings/settings.js';
-import { type CategoryArgs, trendingCache, type WindowArgs } from './trending.caches.js';
+import {
+  type CategoryArgs,
+  categoryTrendingCache,
+  trendingCache,
+  type WindowArgs,
+} from './trending.caches.js';
 import { TrendingRepository } from './trending.repository.js';
 import type { TrendingCategories, TrendingListings } from './trending.schemas.js';
 
@@ -23,6 +28,7 @@ export class TrendingService {
     return this.rankings.categories(window, this.timeoutMs);
   }
 
+  @Loads(categoryTrendingCache)
   listings({ category, window }: CategoryArgs): Promise<TrendingListings | undefined> {
     return this.rankings.listings(category, window, this.timeoutMs);
   }

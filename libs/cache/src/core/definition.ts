@@ -1,5 +1,13 @@
+import type { Cached } from './entry.js';
 import type { Audience, KeySegment } from './key.js';
 import { resolvePolicy, type PolicyOptions } from './policy.js';
+
+/** How a value that is more than JSON is stored, and comes back as itself. */
+export interface Codec<Value> {
+  encode(value: NonNullable<Value>): unknown;
+  /** Is given the frozen JSON for each read. If it throws, the entry is a miss. */
+  decode(json: unknown): NonNullable<Value>;
+}
 
 export interface DefinitionOptions<Args> extends PolicyOptions {
   /** Names the definition in keys, metrics and logs: a letter, then letters, digits, `_` or `-`. */
@@ -9,7 +17,7 @@ export interface DefinitionOptions<Args> extends PolicyOptions {
    * invalidation also reaches the same key in the versions before and after. Default 1.
    */
   readonly version?: number;
-  /** Everything that the value depends on. Leave it out for a definition with one entry. */
+  /** Everything that the value depends on. Only a definition with no arguments does without. */
   readonly key?: (args: Args) => readonly KeySegment[];
   /** Names for `invalidateTag`, the same for every read of a key. `audience` is a per-user route's. */
   readonly tags?: (args: Args, audience?: Audience) => readonly string[];
@@ -17,11 +25,19 @@ export interface DefinitionOptions<Args> extends PolicyOptions {
   readonly warm?: readonly Args[];
 }
 
-declare const valueType: unique symbol;
+declare const types: unique symbol;
 
-/** One kind of cached value: how it is keyed, and how old it may get. It holds no state. */
-export interface CacheDefinition<Args = void, Value = unknown> extends DefinitionOptions<Args> {
-  readonly [valueType]?: Value;
+/**
+ * One kind of cached value: how it is keyed, and how old it may get. It holds no state. A loader
+ * returns a `Value`, and a read gives a `Read`.
+ */
+export interface CacheDefinition<
+  Args = void,
+  Value = unknown,
+  Read = Cached<Value>,
+> extends DefinitionOptions<Args> {
+  readonly codec?: Codec<unknown>;
+  readonly [types]?: { value: Value; read: Read };
 }
 
 /** A definition whose arguments the holder does not know, as in a list of mixed ones. */
@@ -29,10 +45,18 @@ export type AnyDefinition = Omit<CacheDefinition<never>, 'warm'> & {
   readonly warm?: readonly unknown[];
 };
 
+/** Without a key, all arguments would share the first one's value. */
+type Keyed<Args> = [Args] extends [void] ? unknown : Required<Pick<DefinitionOptions<Args>, 'key'>>;
+type Decoded<Value> = Value extends null ? undefined : Value;
+
 /** Declares a kind of cached value. Throws at once if the options make no sense. */
 export function defineCache<Args = void, Value = unknown>(
-  options: DefinitionOptions<Args>,
-): CacheDefinition<Args, Value> {
+  options: DefinitionOptions<Args> & NoInfer<Keyed<Args>> & { readonly codec: Codec<Value> },
+): CacheDefinition<Args, Value, Decoded<Value>>;
+export function defineCache<Args = void, Value = unknown>(
+  options: DefinitionOptions<Args> & NoInfer<Keyed<Args>>,
+): CacheDefinition<Args, Value>;
+export function defineCache(options: AnyDefinition): AnyDefinition {
   const { name, version = 1 } = options;
   if (!/^[A-Za-z][\w-]*$/.test(name)) {
     throw new TypeError(`Cache "${name}": a name is a letter, then letters, digits, "_" or "-".`);

@@ -1,4 +1,5 @@
 import type { Jsonify, ReadonlyDeep } from 'type-fest';
+import { toJson } from './json.js';
 import type { Policy } from './policy.js';
 import type { Stamps, StoredContent, StoredEntry } from './store.js';
 
@@ -55,14 +56,13 @@ export class Content implements StoredContent {
   static of(loadId: string, loaded: unknown, { maxValueBytes }: Policy): Content {
     const found = loaded !== undefined && loaded !== null && !(loaded instanceof NotFound);
     const payload = loaded instanceof NotFound ? loaded.reason : loaded;
-    const json = JSON.stringify(payload ?? null);
+    const json = toJson(payload ?? null);
     const size = Buffer.byteLength(json);
     if (size > maxValueBytes) {
       throw new RangeError(
         `The value is ${size} bytes as JSON, and maxValueBytes allows ${maxValueBytes}. Cache it in parts, or raise that option.`,
       );
     }
-    refuseLossyTypes(payload, '');
     return new Content({ loadId, found, json });
   }
 
@@ -81,16 +81,6 @@ export function entryFrom(
 ): Entry {
   const [builtAt, freshUntil, expiresAt] = [askedAt - age, askedAt + freshFor, askedAt + livesFor];
   return { content, builtAt, freshUntil, expiresAt, buildMs, stamps, isShared: true };
-}
-
-function refuseLossyTypes(value: unknown, field: string): void {
-  if (typeof value !== 'object' || value === null) return;
-  if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value)) {
-    const where = field === '' ? 'The value' : `Field "${field}"`;
-    throw new TypeError(`${where} is a ${value.constructor.name}, which JSON cannot hold.`);
-  }
-  if ('toJSON' in value) return;
-  for (const name in value) refuseLossyTypes((value as Record<string, unknown>)[name], name);
 }
 
 /** Small arrays and objects take many times their text, so the bytes are counted by the shape. */

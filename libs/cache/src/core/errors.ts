@@ -1,14 +1,17 @@
 const EXPLANATIONS = {
-  failed: 'its load failed',
+  failed: 'a load has passed its loadTimeout',
   overloaded: 'too many loads are queued',
-  timeout: 'its load is still running',
+  timeout: 'a load is still running',
   unreachable: 'Redis is out of reach',
-  closing: 'the cache is shutting down',
+  closing: 'it is shutting down',
 } as const;
 
 export type UnavailableReason = keyof typeof EXPLANATIONS;
 
-/** The cache cannot do this now, and a retry may help. `cause` is the underlying error, if known. */
+/**
+ * The cache cannot do this now, and a retry may help. `cause` is the underlying error, if known.
+ * The message may reach clients, so only `cache` names the definition.
+ */
 export class CacheUnavailableError extends Error {
   override readonly name: string = 'CacheUnavailableError';
 
@@ -18,6 +21,6 @@ export class CacheUnavailableError extends Error {
     readonly retryAfterMs: number = 1000,
     cause?: unknown,
   ) {
-    super(`Cache "${cache}" is unavailable: ${EXPLANATIONS[reason]}.`, { cause });
+    super(`The cache is unavailable: ${EXPLANATIONS[reason]}.`, { cause });
   }
 }

@@ -166,7 +166,11 @@ export class Flight {
     const own = this.load?.plan.loadId;
     const loadId = !own && this.permit?.grantor ? nameLoad(stamps) : undefined;
     const replacesLoad = replaceable(runtime, waiters.parents).length > 0;
-    const request = { loadId, seen: entry?.loadId, waiting: waiters.any, replacesLoad };
+    // Callers are owed the loader's own error, so a process that has none to give tries once.
+    const failure = runtime.failureOf(key, stamps);
+    const [seen, waiting] = [entry?.loadId, waiters.any];
+    const skipsCoolDown = !failure && waiters.anyNeeds('any', 'fresh');
+    const request = { loadId, seen, waiting, replacesLoad, skipsCoolDown };
     const lock = await deps.store.lock(key, request).catch(runtime.reportStoreFailure);
     if (!lock) return this.readWithoutStore(stamps);
 
@@ -183,7 +187,7 @@ export class Flight {
       }
       await deps.store.release(key, loadId, 0).catch(runtime.reportStoreFailure);
     } else if (lock.state === 'cooling-down') {
-      this.turnAway(sent, lock.coolingFor);
+      if (failure) waiters.failUpTo(sent.tick, failure.error, 'refresh');
     } else if (lock.state === 'held') {
       if (!this.load) deps.emit({ type: 'lock-held', cache: runtime.name });
     } else if (!this.load) {
@@ -214,6 +218,11 @@ export class Flight {
       this.refresh();
       return;
     }
+    const failure = runtime.failureOf(key);
+    if (failure && now.at < failure.coolsUntil) {
+      waiters.failUpTo(now.tick, failure.error, 'refresh');
+      return;
+    }
     if (!this.requestPermit(now)) return;
     if (this.permit?.grantor) {
       return this.start({ trigger: usable ? 'stale' : 'miss', loadId: nameLoad(stamps), stamps });
@@ -222,15 +231,10 @@ export class Flight {
     return 'queued';
   }
 
-  /** False if the key is cooling down or the queue is full, and the callers have been told so. */
+  /** False if the queue is full, and the callers have been told so. */
   private requestPermit(asOf: Moment): boolean {
     const { runtime, waiters } = this;
     const { id } = this.task.key;
-    const coolingFor = (runtime.coolDowns.get(id)?.until ?? -Infinity) - asOf.at;
-    if (coolingFor > 0) {
-      this.turnAway(asOf, coolingFor);
-      return false;
-    }
     this.permit ??= new Permit(() => this.ask());
     if (admit(this.permit, runtime, id, waiters.parents)) return true;
     runtime.deps.emit({ type: 'shed', cache: runtime.name });
@@ -292,18 +296,14 @@ export class Flight {
 
   private contentOf(stored: StoredContent, copy: Copy | undefined): Content | undefined {
     try {
-      return stored.loadId === copy?.content.loadId ? copy.content : new Content(stored);
+      if (stored.loadId === copy?.content.loadId) return copy.content;
+      const content = new Content(stored);
+      if (content.found) this.runtime.deps.assertReadable(content.value);
+      return content;
     } catch {
       this.runtime.deps.emit({ type: 'unreadable-entry', cache: this.runtime.name });
       return undefined;
     }
-  }
-
-  private turnAway({ tick }: Moment, coolingFor: number): void {
-    if (!this.waiters.any) return;
-    const cause = this.runtime.coolDowns.get(this.task.key.id)?.cause;
-    const error = this.runtime.unavailable('failed', Math.ceil(coolingFor), cause);
-    this.waiters.failUpTo(tick, error, 'refresh');
   }
 
   private releasePermit(): void {

@@ -1,7 +1,12 @@
-export type KeySegment = string | number | boolean | bigint;
+import { isDate } from 'node:util/types';
+
+type Name = string | number | boolean | bigint;
+
+/** `undefined` is an input that was left out, and a list is one that was given several times. */
+export type KeySegment = Name | Date | null | undefined | readonly KeySegment[];
 
 /** Names those who may share an answer, such as a user, or a tenant and a language. */
-export type Audience = KeySegment | KeySegment[];
+export type Audience = Name | Name[];
 
 const PLAIN = /^[\w.-]+$/;
 const SPECIAL = /[^\w.-]/g;
@@ -32,10 +37,12 @@ export function keyOf(prefix: string, id: string): string {
 }
 
 function escape(segment: KeySegment): string {
-  if (typeof segment === 'object' || segment === undefined) {
-    throw new TypeError(
-      `A key segment must be a string, number or boolean, not ${typeof segment}.`,
-    );
+  // An escaped character is `%` and four hex digits, so no text gives any of these.
+  if (segment === undefined || segment === null) return `%${segment}`;
+  if (Array.isArray(segment)) return `%list.${escape(joinSegments(segment))}`;
+  if (isDate(segment)) return `%time.${segment.getTime()}`;
+  if (typeof segment === 'object' || typeof segment === 'function') {
+    throw new TypeError('A key segment cannot be an object. Put its fields in the key one by one.');
   }
   const text = typeof segment === 'string' ? segment : String(segment);
   if (PLAIN.test(text)) return text;

@@ -5,7 +5,7 @@ import { Limiter, type Share } from './limiter.js';
 import type { Moment } from './near-cache.js';
 import type { Runtime } from './runtime.js';
 import type { EntryKey, SaveOutcome, Stamps } from './store.js';
-import { coolDownAfter, FAILURE_MEMORY, JITTER, LOCK_RENEWAL } from './timing.js';
+import { coolDownAfter, JITTER, LOCK_RENEWAL } from './timing.js';
 
 export interface LoadContext {
   /** Aborted at the definition's `loadTimeout` and at shutdown, never by a caller that leaves. */
@@ -54,7 +54,7 @@ export class Load implements LoadContext {
   /** @param parents gives the loads whose loaders are waiting for this one */
   constructor(
     readonly runtime: Runtime,
-    private readonly task: Task,
+    readonly task: Task,
     readonly plan: LoadPlan,
     private readonly parents: () => Load[],
   ) {}
@@ -79,14 +79,16 @@ export class Load implements LoadContext {
     return this === other || this.parents().some((parent) => parent.isAwaitedBy(other));
   }
 
-  /** Rejects with what the callers should get. */
+  /** Rejects with the loader's own error. */
   async run(onLoaderEnd: () => void): Promise<LoadResult> {
+    const beganTick = this.runtime.near.tick();
     try {
       if (this.plan.lock) this.keepRenewing();
       const loaded = await this.callLoader(onLoaderEnd);
       return await this.save(Content.of(this.plan.loadId, loaded, this.runtime.policy));
     } catch (error) {
-      throw await this.fail(error);
+      await this.fail(error, beganTick);
+      throw error;
     } finally {
       this.cancelRenewal?.();
     }
@@ -100,18 +102,17 @@ export class Load implements LoadContext {
   }
 
   private async callLoader(onEnd: () => void): Promise<unknown> {
-    const { name, policy, deps, share, beforeStore } = this.runtime;
+    const { policy, deps, share } = this.runtime;
     const { loader, asyncContext } = this.task;
     const startedAt = deps.clock.now();
-    const call = async (): Promise<unknown> =>
-      beforeStore ? beforeStore(await loader(this)) : loader(this);
+    const call = async (): Promise<unknown> => loader(this);
 
     this.isRunning = true;
     runningCount++;
     const called = asyncContext.runInAsyncScope(() => running.run(this, call));
     const cancelTimeout = deps.clock.after(policy.loadTimeout, () => {
       share.abandon(called, deps.clock);
-      this.abort(new Error(`Loading "${name}" took over ${policy.loadTimeout} ms.`));
+      this.abort(this.runtime.unavailable('failed'));
     });
     try {
       return await new Promise(
@@ -128,7 +129,7 @@ export class Load implements LoadContext {
 
   /** Offers the content to the store, which takes it only if nothing has overtaken the load. */
   private async save(content: Content): Promise<LoadResult> {
-    const { policy, deps, coolDowns, reportStoreFailure } = this.runtime;
+    const { policy, deps, failures, reportStoreFailure } = this.runtime;
     const { loadId, found, json } = content;
     const spread = 1 + JITTER * (2 * deps.random() - 1);
     const jittered = Math.max(1, Math.round((found ? policy.fresh : policy.notFoundFor) * spread));
@@ -136,7 +137,7 @@ export class Load implements LoadContext {
     const [freshFor, buildMs] = [Math.min(jittered, livesFor), Math.ceil(this.durationMs)];
     const stored = { loadId, found, json, age: 0, freshFor, livesFor, buildMs };
 
-    coolDowns.delete(this.task.key.id);
+    failures.delete(this.task.key.id);
     const saved = this.runtime.now();
     const saving = this.plan.lock && deps.store.save(this.task.key, stored);
     const outcome = (await saving?.catch(reportStoreFailure)) ?? 'unshared';
@@ -152,22 +153,23 @@ export class Load implements LoadContext {
   }
 
   /** Only a failure of the source starts a cool-down: not a caller's mistake, nor our shutdown. */
-  private async fail(error: unknown): Promise<unknown> {
-    const { deps, coolDowns, isClosed } = this.runtime;
-    if (isClosed || deps.isCallersFault(error)) {
-      if (!isClosed) this.report('refused', error);
-      await this.release(0);
-      return error;
+  private async fail(error: unknown, beganTick: number): Promise<void> {
+    const { runtime, task, plan } = this;
+    if (runtime.isClosed || runtime.deps.isCallersFault(error)) {
+      if (!runtime.isClosed) this.report('refused', error);
+      return this.release(0);
     }
-    const now = deps.clock.now();
-    const own = coolDowns.get(this.task.key.id);
-    const inARow = own && now - own.until < FAILURE_MEMORY ? own.failures : 0;
-    const failures = 1 + Math.max(inARow, this.plan.lock?.failures ?? 0);
-    const coolDown = coolDownAfter(failures);
-    coolDowns.set(this.task.key.id, { failures, until: now + coolDown, cause: error });
+    const inARow = 1 + Math.max(runtime.failureOf(task.key)?.inARow ?? 0, plan.lock?.failures ?? 0);
+    const coolsUntil = runtime.deps.clock.now() + coolDownAfter(inARow);
+    runtime.failures.set(task.key.id, {
+      error,
+      inARow,
+      coolsUntil,
+      loadId: plan.loadId,
+      beganTick,
+    });
     this.report('failed', error);
-    await this.release(failures);
-    return this.runtime.unavailable('failed', coolDown, error);
+    return this.release(inARow);
   }
 
   /** A renewal that fails changes nothing: whether the lock held is decided when saving. */

@@ -161,6 +161,13 @@ export class NearCache {
     this.changes.memo(scope)[kind] = this.changedTick = this.tick();
   }
 
+  /** Tells which kinds of change this process has heard of for the key, after that tick. */
+  changesSince({ id, tags }: EntryKey, tick: number): (kind: ChangeKind) => boolean {
+    const scopes = [EVERY_ID, id, withoutAudience(id), ...tags.map(tagScope)];
+    const changes = scopes.map((scope) => this.changes.peek(scope));
+    return (kind) => changes.some((each) => (each?.[kind] ?? 0) > tick);
+  }
+
   mayServeStale(entry: Entry): boolean {
     return this.policy.servesStale && entry.content.found;
   }
@@ -169,10 +176,7 @@ export class NearCache {
   private current(id: string): Kept | undefined {
     const copy = this.copies.get(id) ?? this.pinned.get(id);
     if (copy === undefined || copy.heardTick >= this.changedTick) return copy;
-    const scopes = [EVERY_ID, id, withoutAudience(id), ...copy.key.tags.map(tagScope)];
-    const changes = scopes.map((scope) => this.changes.peek(scope));
-    const since = (kind: ChangeKind): boolean =>
-      changes.some((each) => (each?.[kind] ?? 0) > copy.heardTick);
+    const since = this.changesSince(copy.key, copy.heardTick);
     const [expired, stored] = [since('expired'), since('stored')];
     const useless = (expired || stored) && !this.mayServeStale(copy);
     if (useless || since('invalidated') || this.forgottenTick > copy.heardTick)

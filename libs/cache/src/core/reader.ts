@@ -30,6 +30,10 @@ export class Reader extends Runtime {
 
   /** One read: from this process's copy if that can be proved current, and else through a flight. */
   read(id: string, loader: Loader, args: unknown, audience?: Audience): Eventual<Answer> {
+    const parent = Load.current?.runtime;
+    if (parent === this || (parent?.definition.tags && this.definition.tags)) {
+      return this.readForLoad(this.task(id, loader, args, audience));
+    }
     return andThen(
       this.hit(id),
       (answer) => answer ?? this.readThrough(this.task(id, loader, args, audience)),
@@ -37,7 +41,7 @@ export class Reader extends Runtime {
   }
 
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */
-  hit(id: string): Eventual<Answer | undefined> {
+  private hit(id: string): Eventual<Answer | undefined> {
     const { action, copy, isStale } = this.near.lookup(id, false);
     if (!copy) return undefined;
     // 1. A copy whose trust has run out is served once the store has confirmed it.
@@ -92,6 +96,17 @@ export class Reader extends Runtime {
         return this.reportStoreFailure(error);
       },
     );
+  }
+
+  /**
+   * For a loader whose own entry may have gone by the same change as this one. A copy that is a moment
+   * behind, or stale, would be stored again as that entry's fresh value.
+   */
+  private async readForLoad(task: Task): Promise<Answer> {
+    const copy = this.near.get(task.key.id);
+    if (copy) this.near.requireRecheck(copy);
+    const deadline = this.deps.clock.now() + this.policy.maxWait;
+    return this.count(task.key.id, await this.join(task, 'fresh', deadline));
   }
 
   private async readThrough(task: Task): Promise<Answer> {

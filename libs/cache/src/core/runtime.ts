@@ -7,18 +7,31 @@ import { joinSegments } from './key.js';
 import type { Limiter, Share } from './limiter.js';
 import { NearCache, type Moment } from './near-cache.js';
 import type { Policy } from './policy.js';
-import type { Keyspace, Store } from './store.js';
+import { judge } from './stamps.js';
+import type { EntryKey, Keyspace, Stamps, Store } from './store.js';
+import { FAILURE_MEMORY } from './timing.js';
 
 /** What a definition is given by its cache. See `CacheSettings` for the last four. */
 export interface Dependencies {
   readonly store: Store;
   readonly limiter: Limiter;
   readonly hotKeys: { record(id: string): void; isHot(id: string): boolean };
+  /** Throws if a stored value is of no use to this process. */
+  readonly assertReadable: (value: unknown) => void;
   readonly emit: (event: CacheEvent) => void;
   readonly clock: Clock;
   readonly random: () => number;
   readonly isCallersFault: (error: unknown) => boolean;
   readonly storeTrustLeft: () => number;
+}
+
+/** A load that failed in this process. Callers get its error while the key cools down. */
+export interface Failure {
+  readonly error: unknown;
+  readonly inARow: number;
+  readonly coolsUntil: number;
+  readonly loadId: string;
+  readonly beganTick: number;
 }
 
 /** One definition's state in one process, which its reads, flights and loads share. */
@@ -27,11 +40,7 @@ export class Runtime implements Keyspace {
   readonly warmIds: ReadonlySet<string>;
   readonly near: NearCache;
   readonly share: Share;
-  /** By id: the loads that have failed in a row in this process. */
-  readonly coolDowns: LRUCache<string, { failures: number; until: number; cause: unknown }> =
-    new LRUCache({ max: 10_000 });
-  /** Applied to whatever a loader returns, while it still has its classes. */
-  beforeStore: ((loaded: unknown) => Promise<unknown>) | undefined;
+  readonly failures: LRUCache<string, Failure> = new LRUCache({ max: 10_000 });
   isClosed: boolean = false;
 
   constructor(
@@ -47,7 +56,22 @@ export class Runtime implements Keyspace {
   }
 
   idOf(args: unknown): string {
-    return this.definition.key ? joinSegments(this.definition.key(args as never)) : '';
+    if (this.definition.key) return joinSegments(this.definition.key(args as never));
+    if (args === undefined || args === null) return '';
+    throw new TypeError(
+      'This definition has no key, so all arguments would share one value. Add a key, as in key: ({ id }) => [id].',
+    );
+  }
+
+  /** The key's last failure here, unless it is long past or an invalidation may have cured it. */
+  failureOf(key: EntryKey, stamps?: Stamps): Failure | undefined {
+    const failure = this.failures.get(key.id);
+    const isPast =
+      !failure ||
+      this.deps.clock.now() > failure.coolsUntil + FAILURE_MEMORY ||
+      this.near.changesSince(key, failure.beganTick)('invalidated') ||
+      (stamps && judge(failure.loadId, stamps) === 'invalidated');
+    return isPast ? undefined : failure;
   }
 
   /** @param trustLeft of whatever is about to be asked: by default, the store */
@@ -56,8 +80,8 @@ export class Runtime implements Keyspace {
     return { at, tick: this.near.tick(), trustLimit: at + trustLeft };
   }
 
-  unavailable(reason: UnavailableReason, retryAfterMs?: number, cause?: unknown): Error {
-    return new CacheUnavailableError(this.name, reason, retryAfterMs, cause);
+  unavailable(reason: UnavailableReason): Error {
+    return new CacheUnavailableError(this.name, reason);
   }
 
   readonly reportStoreFailure = (error: unknown): undefined => {

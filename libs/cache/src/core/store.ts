@@ -66,14 +66,15 @@ export interface LockRequest {
   readonly waiting: boolean;
   /** Whether it runs in the place of a load of its own definition, which waits for it. */
   readonly replacesLoad?: boolean;
+  /** Whether it may run while the key cools down. */
+  readonly skipsCoolDown?: boolean;
 }
 
 export interface LockReply {
   /** `free`: it was not asked for, or the fleet's cap has no room. A notice says when that has. */
   readonly state: 'granted' | 'free' | 'held' | 'cooling-down' | 'entry-changed';
-  /** How many loads in a row have failed, and for how many milliseconds none may start. */
+  /** How many loads in a row have failed. */
   readonly failures: number;
-  readonly coolingFor: number;
   /** The running load, unless a change of its key has overtaken it. */
   readonly holder?: string;
   /** Every other load whose result is in the store or may yet arrive there. */
@@ -113,6 +114,6 @@ export interface Store {
   /** These three work on a lock that has lapsed, but do nothing once another load has taken over. */
   renew(key: EntryKey, loadId: string): Promise<void>;
   save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome>;
-  /** `failures` above zero starts a cool-down. */
+  /** `failures` above zero starts a cool-down, which an invalidation of the key ends. */
   release(key: EntryKey, loadId: string, failures: number): Promise<void>;
 }

@@ -1,19 +1,46 @@
 import type { Clock } from '../core/clock.js';
-import type { Policy } from '../core/policy.js';
+import type { Reader } from '../core/reader.js';
 import type { Answer } from '../core/waiters.js';
+import { addVary, type Reply } from './transport.js';
 
 /** No invalidation reaches a CDN, so it may keep even stale-tolerant data only briefly. */
 const DOWNSTREAM_SECONDS = 5;
+/** A browser's own cache would otherwise show one user's answer to the next who signs in. */
+const PRIVATE = 'private, no-cache';
 
-export function cacheControl({ servesStale, fresh }: Policy, isPublic: boolean): string {
-  // A browser's own cache would otherwise show one user's answer to the next who signs in.
-  if (!isPublic) return 'private, no-cache';
-  const maxAge = Math.min(DOWNSTREAM_SECONDS, Math.floor(fresh / 1000));
-  return servesStale ? `public, max-age=${maxAge}` : 'no-cache';
+export interface Exposure {
+  readonly isPublic: boolean;
+  readonly versionHeader: string | undefined;
+}
+
+/** Tells clients how one route's answers came about, and who may keep them. */
+export class CacheHeaders {
+  private readonly control: string;
+
+  constructor(
+    private readonly reader: Reader,
+    private readonly exposure: Exposure,
+  ) {
+    const { servesStale, fresh } = reader.policy;
+    const maxAge = Math.min(DOWNSTREAM_SECONDS, Math.floor(fresh / 1000));
+    const shared = servesStale ? `public, max-age=${maxAge}` : 'no-cache';
+    this.control = exposure.isPublic ? shared : PRIVATE;
+  }
+
+  /** The app's own `Cache-Control` stands. */
+  addTo(reply: Reply, answer: Answer): void {
+    const { isPublic, versionHeader } = this.exposure;
+    reply.header('cache-status', cacheStatus(answer, this.reader.deps.clock));
+    if (isPublic && versionHeader) addVary(reply, versionHeader);
+    if (reply.getHeader('cache-control') !== undefined) return;
+    const isPersonal = isPublic && reply.getHeader('set-cookie') !== undefined;
+    const control = isPersonal ? PRIVATE : this.control;
+    reply.header('cache-control', answer.entry.content.found ? control : 'no-store');
+  }
 }
 
 /** RFC 9211. `ttl` is the fresh time left in seconds, and negative for a stale answer. */
-export function cacheStatus({ entry, result }: Answer, clock: Clock): string {
+function cacheStatus({ entry, result }: Answer, clock: Clock): string {
   if (result === 'miss') return 'StampedeCache; fwd=miss';
   const seconds = Math.floor((entry.freshUntil - clock.now()) / 1000);
   const ttl = result === 'stale' ? Math.min(seconds, -1) : Math.max(seconds, 0);

@@ -3,6 +3,8 @@ import { promisify } from 'node:util';
 import { brotliCompress, constants, gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import Negotiator from 'negotiator';
+import type { Content } from '../core/entry.js';
+import type { Reader } from '../core/reader.js';
 
 export type Encoding = 'br' | 'gzip' | 'identity';
 
@@ -29,27 +31,48 @@ const negotiated = new LRUCache<string, Encoding>({
   },
 });
 
+const TEXTS = new WeakMap<object, string>();
+
 /** A finished response body. Each compressed form is made once, on demand, off the main thread. */
 export class Representation {
-  readonly contentType: string;
   /** Weak, as all encodings share it. It depends on the bytes alone, so all pods agree on it. */
   readonly etag: string;
   readonly compressible: boolean;
   readonly bodies: { identity: Buffer; br: Buffer | undefined; gzip: Buffer | undefined };
   private readonly compressing: Partial<Record<Encoding, Promise<Buffer>>> = {};
 
-  constructor(body: unknown) {
-    const isText = typeof body === 'string';
-    const identity = Buffer.from(isText ? body : JSON.stringify(body ?? null));
-    this.contentType = `${isText ? 'text/plain' : 'application/json'}; charset=utf-8`;
+  private constructor(
+    /** Shared by all requests, so it is only for those where nothing of the app's can reach it. */
+    readonly body: unknown,
+    readonly text: string,
+  ) {
+    const identity = Buffer.from(text);
     this.etag = `W/"${hash('sha1', identity, 'base64url')}"`;
     this.compressible = identity.length >= COMPRESS_FROM_BYTES;
     this.bodies = { identity, br: undefined, gzip: undefined };
   }
 
-  /** An upper estimate, which covers the compressed forms to come. */
+  /** `undefined` for a body that is neither text nor JSON. */
+  static of(body: unknown): Representation | undefined {
+    if (typeof body === 'string') return new Representation(body, body);
+    if (typeof body !== 'object' || body === null || ArrayBuffer.isView(body)) return undefined;
+    try {
+      const text = JSON.stringify(body);
+      TEXTS.set(body, text);
+      return new Representation(body, text);
+    } catch {
+      return undefined; // The app's interceptors may yet make JSON of it.
+    }
+  }
+
+  /** The JSON of a representation's own `body`. */
+  static textOf(body: unknown): string | undefined {
+    return TEXTS.get(body as object);
+  }
+
+  /** An upper estimate, which covers the body, the text and the compressed forms to come. */
   get bytes(): number {
-    return 500 + this.bodies.identity.length * 2;
+    return 500 + this.bodies.identity.length * 5;
   }
 
   encodingFor(acceptEncoding: string | undefined): Encoding {
@@ -60,5 +83,31 @@ export class Representation {
     if (encoding === 'identity') return this.bodies.identity;
     this.compressing[encoding] ??= compressors[encoding](this.bodies.identity);
     return (this.bodies[encoding] = await this.compressing[encoding]);
+  }
+}
+
+/** A value's finished bodies, which live and die with it. */
+const KEPT = new WeakMap<Content, { byName: Map<string, Representation>; bytes: number }>();
+
+/** One route's finished bodies. Their memory counts towards that of the near copies. */
+export class Representations {
+  /** @param route tells this route's bodies from those of others that share the value */
+  constructor(
+    private readonly reader: Reader,
+    private readonly route: string,
+  ) {}
+
+  /** @param name of what the view was given, if it has one */
+  get(content: Content, name: string | undefined): Representation | undefined {
+    return name === undefined ? undefined : KEPT.get(content)?.byName.get(this.route + name);
+  }
+
+  keep(id: string, content: Content, name: string | undefined, made: Representation): void {
+    if (name === undefined) return;
+    const kept = KEPT.get(content) ?? { byName: new Map<string, Representation>(), bytes: 0 };
+    kept.byName.set(this.route + name, made);
+    kept.bytes += made.bytes + name.length;
+    if (this.reader.near.makeRoomFor(id, content, kept.bytes)) KEPT.set(content, kept);
+    else KEPT.delete(content);
   }
 }

@@ -13,6 +13,7 @@ import type {
   Stamps,
   StoredEntry,
 } from '../core/store.js';
+import { coolDownAfter } from '../core/timing.js';
 import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
 
 interface Kept {
@@ -25,8 +26,8 @@ const MOST_BYTES = 64 * 2 ** 20;
 const MOST_STAMP_BYTES = 32 * 2 ** 20;
 
 /**
- * A store for a fleet of one process. That runs one load of a key at a time and paces its own
- * failures, so every lock is granted, and there are no broadcasts or turns. Stamps are the fence.
+ * A store for a fleet of one process. That runs one load of a key at a time, so no lock is
+ * ever held against it, and there are no broadcasts or turns. Stamps are the fence.
  */
 export class MemoryStore implements BackingStore {
   readonly available: boolean = true;
@@ -39,6 +40,7 @@ export class MemoryStore implements BackingStore {
     sizeCalculation: (_, name) => 100 + name.length,
     memoMethod: () => ({ invalidated: ++this.tokens, expired: 0 }),
   });
+  private readonly coolsUntil: LRUCache<string, number> = new LRUCache({ max: 10_000 });
   private readonly holders: Map<string, string> = new Map();
   private tokens: number = 0;
 
@@ -71,24 +73,29 @@ export class MemoryStore implements BackingStore {
     return this.entries.peek(keyOf(prefix, id))?.tags ?? [];
   }
 
-  async lock({ space, id }: EntryKey, { loadId, seen }: LockRequest): Promise<LockReply> {
+  async lock({ space, id }: EntryKey, request: LockRequest): Promise<LockReply> {
+    const { loadId, seen, skipsCoolDown } = request;
     const key = keyOf(space.prefix, id);
     const [stored, holder] = [this.entries.peek(key)?.entry.loadId, this.holders.get(key)];
-    const state = stored !== seen ? 'entry-changed' : loadId ? 'granted' : 'free';
+    const isCooling = !skipsCoolDown && this.clock.now() < (this.coolsUntil.get(key) ?? -Infinity);
+    const offered = isCooling ? 'cooling-down' : loadId ? 'granted' : 'free';
+    const state = stored === seen ? offered : 'entry-changed';
     if (state === 'granted') this.holders.set(key, loadId!);
-    return { state, failures: 0, coolingFor: 0, holder, earlierLoads: stored ? [stored] : [] };
+    return { state, failures: 0, holder, earlierLoads: stored ? [stored] : [] };
   }
 
   async save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
     const outcome = saveOutcome(key, entry, this.stampsOf(key));
     const kept = { entry, tags: key.tags, savedAt: this.clock.now() };
     if (outcome !== 'fenced') this.entries.set(keyOf(key.space.prefix, key.id), kept);
-    await this.release(key);
+    await this.release(key, entry.loadId, 0);
     return outcome;
   }
 
-  async release({ space, id }: EntryKey): Promise<void> {
-    this.holders.delete(keyOf(space.prefix, id));
+  async release({ space, id }: EntryKey, _loadId: string, failures: number): Promise<void> {
+    const key = keyOf(space.prefix, id);
+    this.holders.delete(key);
+    this.coolsUntil.set(key, failures > 0 ? this.clock.now() + coolDownAfter(failures) : undefined);
   }
 
   async change({ kind, space, id }: Change): Promise<void> {

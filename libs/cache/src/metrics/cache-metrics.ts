@@ -1,10 +1,12 @@
-import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import type { StampedeCache } from '../stampede-cache.js';
 import { OUTCOMES, RESULTS, TRIGGERS } from '../core/events.js';
 import type { Reader } from '../core/reader.js';
+import loadPromClient from './prom-client.cjs';
 
 export interface MetricsOptions {
-  readonly registry: Registry;
+  /** A prom-client `Registry`. Its type is not named, since that package is optional. */
+  readonly registry: { registerMetric(metric: never): void };
   /** Goes before each name: `shop_` gives `shop_cache_requests_total`. */
   readonly prefix?: string;
 }
@@ -20,13 +22,18 @@ const HOT_RANKS = [1, 2, 3];
 
 /** Adds the cache's metrics to a registry. Labels hold definitions' names, never keys. */
 export function registerMetrics(cache: StampedeCache, options: MetricsOptions): void {
+  const { Counter, Gauge, Histogram } = loadPromClient();
   const metric = (name: string, help: string, ...labelNames: string[]): Description => ({
     name: `${options.prefix ?? ''}cache_${name}`,
     help,
     labelNames,
-    registers: [options.registry],
+    registers: [options.registry as Registry],
   });
-  const gauge = (name: string, help: string, read: (reader: Reader) => number | undefined): Gauge =>
+  const gauge = (
+    name: string,
+    help: string,
+    read: (reader: Reader) => number | undefined,
+  ): unknown =>
     new Gauge({
       ...metric(name, help, 'cache'),
       collect(): void {
@@ -102,7 +109,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
     shed: new Counter(metric('loads_shed_total', 'Loads refused by a full queue.', 'cache')),
     'store-failed': new Counter(metric('redis_errors_total', 'Failed Redis calls.', 'cache')),
     'unreadable-entry': new Counter(
-      metric('unreadable_entries_total', 'Entries in Redis that were not JSON.', 'cache'),
+      metric('unreadable_entries_total', 'Entries in Redis that could not be decoded.', 'cache'),
     ),
   };
 

@@ -17,7 +17,6 @@ import { defineCache } from '../core/definition.js';
 import { times } from '../testing/fleet.js';
 import { ADAPTERS, useNestApps } from '../testing/nest-app.js';
 import { Source } from '../testing/source.js';
-import { CacheInterceptor } from './cache.interceptor.js';
 import { Cached } from './decorators.js';
 import { LoadSignal } from './load-signal.js';
 

@@ -1,115 +1,159 @@
-import type { IncomingHttpHeaders } from 'node:http';
-import { andThen, type Eventual } from '../core/eventual.js';
-import { withAudience, type Audience } from '../core/key.js';
-import type { Content } from '../core/entry.js';
-import type { Reader } from '../core/reader.js';
-import type { Answer } from '../core/waiters.js';
-import { cacheControl, cacheStatus } from '../http/cache-headers.js';
-import { type Response, respond } from '../http/response.js';
-import { Representation } from '../http/representation.js';
+import { ServiceUnavailableException } from '@nestjs/common';
+import { isObservable, lastValueFrom } from 'rxjs';
+import { CacheUnavailableError } from '../core/errors.js';
+import type { Eventual } from '../core/eventual.js';
+import type { Audience } from '../core/key.js';
+import type { LoadContext } from '../core/load.js';
+import { CacheHeaders } from '../http/cache-headers.js';
+import { Representation, Representations } from '../http/representation.js';
+import { isSent, type Reply, type Request, type Transport } from '../http/transport.js';
+import { notFound, type Call, type Entries, type Result } from './entries.js';
 import type { Input, RouteSpec } from './metadata.js';
-import type { Request, RouteInput } from './route-input.js';
+import { unpack, type Packed } from './packing.js';
+import type { Pipeline } from './pipeline.js';
+import { RouteInputs, type Plan } from './route-inputs.js';
+import { packBody } from './route-packing.js';
 
-export interface RouteTraits {
-  /** Other interceptors expect a value, so the route cannot answer with finished bytes. */
-  readonly hasInterceptors: boolean;
-  /** A guard may refuse some callers, so no shared cache downstream may keep the answer. */
-  readonly hasGuards: boolean;
-  /** Nest does nothing for this route that a near hit would miss by going round it. */
-  readonly canSkipNest: boolean;
+/** One request to a cached route. */
+interface Exchange {
+  readonly controller: object;
+  readonly args: readonly unknown[];
+  readonly request: Request;
+  readonly reply: Reply;
+  readonly audience: Audience | undefined;
+  /** False once it has its answer. Its handler may still run after that, to refresh the entry. */
+  isWaiting: boolean;
 }
 
-/** A value's finished bodies, which live and die with it. */
-const FORMS = new WeakMap<Content, { byName: Map<string, Representation>; bytes: number }>();
-
-/** The key and render code of one `@Cached` route, shared by the interceptor and the fast path. */
+/** One `@Cached` route. It runs in the handler's place, and returns or throws what that would. */
 export class CachedRoute {
-  private readonly cacheControl: string;
+  private readonly inputs: RouteInputs;
+  private readonly headers: CacheHeaders;
+  private readonly representations: Representations;
+  /** Whether any code of the app's has been found between the handler and the JSON. */
+  private isSeen: boolean;
 
   constructor(
-    /** Tells this route's forms of a value from those of others that share the definition. */
-    private readonly tag: string,
     private readonly spec: RouteSpec,
-    readonly reader: Reader,
-    readonly input: RouteInput,
-    readonly traits: RouteTraits,
+    private readonly entries: Entries,
+    private readonly pipeline: Pipeline,
+    private readonly transport: Transport,
   ) {
-    this.cacheControl = cacheControl(
-      reader.policy,
-      spec.audience === 'everyone' && !traits.hasGuards,
-    );
+    this.inputs = new RouteInputs(spec, pipeline.parameters, entries);
+    this.headers = new CacheHeaders(entries.reader, pipeline);
+    this.representations = new Representations(entries.reader, entries.name);
+    this.isSeen = pipeline.hasInterceptors;
   }
 
-  audienceOf(request: Request): Audience | undefined {
-    const { audience } = this.spec;
+  answer(controller: object, args: readonly unknown[], reply: Reply): Eventual<unknown> {
+    const request = this.transport.requestOf(reply);
+    const audience = this.audienceOf(request);
+    const exchange = { controller, args, request, reply, audience, isWaiting: true };
+    return this.read(exchange, this.inputs.plan(args, request));
+  }
+
+  private audienceOf(request: Request): Audience | undefined {
+    const { audience, name } = this.spec;
     if (audience === 'everyone') return undefined;
-    const named = audience(request) as Audience | undefined;
-    if (named !== undefined && named !== null && named !== '') return named;
-    throw new TypeError(`The audience of "${this.reader.name}" named nobody for this request.`);
+    const named = audience(request);
+    if (Array.isArray(named) ? named.length > 0 && named.every(isName) : isName(named))
+      return named;
+    throw new TypeError(`@Cached ${name}: its audience named nobody for this request.`);
   }
 
-  idOf(input: Input, audience: Audience | undefined): string {
-    const id = this.reader.idOf(input);
-    return audience === undefined ? id : withAudience(id, audience);
-  }
-
-  bodyOf({ value }: Content, input: Input): unknown {
-    return this.spec.view ? this.spec.view(value, input) : value;
-  }
-
-  /** The whole response, if the cache can give it without the handler. */
-  hit(request: Request): Eventual<Response | undefined> {
-    return andThen(this.input.read(request), (input) => input && this.hitFor(request, input));
-  }
-
-  /** The headers that any answer has, as names and values in turn. */
-  cacheHeaders(answer: Answer): string[] {
-    const control = answer.entry.content.found ? this.cacheControl : 'no-store';
-    return ['cache-status', cacheStatus(answer, this.reader.deps.clock), 'cache-control', control];
-  }
-
-  /** The whole response for a value that was found. A promise only while its body is compressed. */
-  respond(
-    id: string,
-    input: Input,
-    answer: Answer,
-    request: IncomingHttpHeaders,
-  ): Eventual<Response> {
-    const representation = this.represent(id, answer.entry.content, input);
-    return respond(representation, request, this.cacheHeaders(answer));
-  }
-
-  private hitFor(request: Request, input: Input): Eventual<Response | undefined> {
-    const id = this.idOf(input, this.audienceOf(request));
-    return andThen(
-      this.reader.hit(id),
-      (answer) => answer && this.respond(id, input, answer, request.headers),
+  private read(exchange: Exchange, plan: Plan): Eventual<unknown> {
+    const call: Call = {
+      key: plan.key,
+      audience: exchange.audience,
+      run: (context) => this.runHandler(exchange, plan, context),
+      pack: (body, isShared) => (isShared ? { plain: body } : this.pack(body, exchange.reply)),
+      readsMore: () => this.inputs.known.readsMore,
+    };
+    const result = this.entries.read(call);
+    if (!(result instanceof Promise)) return this.respond(exchange, plan, result);
+    return result.then(
+      (settled) => this.respond(exchange, plan, settled),
+      (error: unknown) => this.fail(exchange, plan, error),
     );
   }
 
-  /** The finished body for this input, which is rendered once and kept with the near copy. */
-  private represent(id: string, content: Content, input: Input): Representation {
-    if (this.spec.view && !hasFaithfulJson(input))
-      return new Representation(this.bodyOf(content, input));
-    const name = this.spec.view ? this.tag + JSON.stringify(input) : '';
-    const forms = FORMS.get(content) ?? { byName: new Map<string, Representation>(), bytes: 0 };
-    let representation = forms.byName.get(name);
-    if (representation === undefined) {
-      representation = new Representation(this.bodyOf(content, input));
-      forms.byName.set(name, representation);
-      forms.bytes += representation.bytes + name.length;
-      if (this.reader.near.makeRoomFor(id, content, forms.bytes)) FORMS.set(content, forms);
-      else FORMS.delete(content);
-    }
-    return representation;
+  private respond(exchange: Exchange, plan: Plan, result: Result): Eventual<unknown> {
+    const { reply } = exchange;
+    const { answer, stored } = result;
+    const { found } = answer.entry.content;
+    if (stored.readsMore) this.inputs.noteReadsMore();
+    const representation = found ? this.represent(result, plan.input) : undefined;
+    const revised = this.revised(exchange, plan);
+    if (revised) return this.read(exchange, revised);
+
+    exchange.isWaiting = false;
+    if (isSent(reply)) return undefined; // An interceptor's timeout has answered it.
+    this.headers.addTo(reply, answer);
+    if (!found) return notFound(stored);
+    const isUnseen = this.isUnseen(reply, representation?.body ?? '');
+    if (!isUnseen && 'unless' in stored) throw new TypeError(stored.unless);
+    if (representation) this.transport.offer(reply, representation);
+    return isUnseen && representation ? representation.body : this.bodyOf(result, plan.input);
+  }
+
+  private fail(exchange: Exchange, plan: Plan, error: unknown): Eventual<unknown> {
+    const revised = this.revised(exchange, plan);
+    if (revised) return this.read(exchange, revised);
+    exchange.isWaiting = false;
+    if (!(error instanceof CacheUnavailableError) || isSent(exchange.reply)) throw error;
+    exchange.reply.header('retry-after', String(Math.ceil(error.retryAfterMs / 1000)));
+    throw new ServiceUnavailableException(error.message, { cause: error });
+  }
+
+  /** A new plan, if an input that this one withheld has turned out to matter. */
+  private revised({ args, request }: Exchange, plan: Plan): Plan | undefined {
+    if (plan.known === this.inputs.known) return undefined;
+    const revised = this.inputs.plan(args, request);
+    return revised.key.rest === plan.key.rest ? undefined : revised;
+  }
+
+  private async runHandler(exchange: Exchange, plan: Plan, context: LoadContext): Promise<unknown> {
+    const { controller, reply } = exchange;
+    const head = (): string => JSON.stringify([reply.statusCode, reply.getHeaders()]);
+    const before = head();
+    const args = this.inputs.argsForHandler(plan, context.signal);
+    const returned = await this.spec.original.apply(controller, args);
+    const body: unknown = isObservable(returned) ? await lastValueFrom(returned) : returned;
+    if (!exchange.isWaiting || isSent(reply) || head() === before) return body;
+    throw new TypeError(
+      `@Cached ${this.spec.name} changed its response's status or headers, which a hit would not do. Use @Header and @HttpCode, or call getOrLoad in the handler.`,
+    );
+  }
+
+  private pack(body: NonNullable<unknown>, reply: Reply): Promise<Packed> {
+    return packBody(body, {
+      hasView: this.spec.view !== undefined,
+      serialize: this.pipeline.serialize,
+      isUnseen: (loaded) => this.isUnseen(reply, loaded),
+    });
+  }
+
+  private isUnseen(reply: Reply, body: unknown): boolean {
+    this.isSeen ||= !this.transport.sendsUnseen(reply, body);
+    return !this.isSeen;
+  }
+
+  /** A body that nobody else holds. */
+  private bodyOf({ stored }: Result, input: Input): unknown {
+    return this.inputs.view(unpack(stored as Packed, this.spec.definition.codec), input);
+  }
+
+  /** The finished body for this input, which is made once and kept with the near copy. */
+  private represent(result: Result, input: Input): Representation | undefined {
+    const { content } = result.answer.entry;
+    const kept = this.representations.get(content, this.inputs.viewName(input));
+    if (kept) return kept;
+    const made = Representation.of(this.bodyOf(result, input));
+    if (made) this.representations.keep(result.id, content, this.inputs.viewName(input), made);
+    return made;
   }
 }
 
-/** Whether other inputs have other JSON. A schema may also yield a `Set`, or a class of its own. */
-function hasFaithfulJson(value: unknown): boolean {
-  if (typeof value !== 'object') return typeof value !== 'bigint' && typeof value !== 'function';
-  if (value === null || value instanceof Date) return true;
-  if (!Array.isArray(value) && value.constructor?.name !== 'Object') return false;
-  for (const name in value) if (!hasFaithfulJson((value as Input)[name])) return false;
-  return true;
+function isName(part: unknown): boolean {
+  return part !== undefined && part !== null && part !== '' && typeof part !== 'object';
 }

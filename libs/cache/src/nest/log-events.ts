@@ -19,7 +19,9 @@ export function logEvents(cache: StampedeCache): void {
     const kind = isOutage ? line.replaceAll(/\d+/g, '') : trouble;
     if (recent.has(kind, { updateAgeOnHas: isOutage })) return;
     recent.set(kind, true);
-    logger.warn(line);
+    // Nobody else sees the error of a load in the background.
+    const stack = event.type === 'rebuilt' && error instanceof Error && error.stack;
+    logger.warn(stack ? `${trouble}: ${stack}` : line);
   });
 }
 

@@ -9,7 +9,6 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
-import { ScheduleModule } from '@nestjs/schedule';
 import { Exclude, Transform } from 'class-transformer';
 import { map } from 'rxjs';
 import { z } from 'zod';
@@ -106,8 +105,7 @@ test('a hidden field stays hidden when the warmer loads the value', async () => 
       throw new Error('The warmer should have loaded this.');
     }
   }
-  const imports = [ScheduleModule.forRoot()];
-  const { http, cache } = await apps.start({ imports, controllers: [Warmed], providers: [Users] });
+  const { http, cache } = await apps.start({ controllers: [Warmed], providers: [Users] });
   await waitUntil(() => cache.peek(warmed, undefined) !== undefined, 'the warmer');
   await http.get('/').expect(200, SERIALIZED);
 });

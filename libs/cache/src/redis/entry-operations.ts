@@ -39,18 +39,18 @@ export const TAGS_OF = defineOperation({
 export const LOCK = defineOperation({
   name: 'lock',
   keys: ['key', 'lock', 'claim', 'cool', 'handoff'],
-  parameters: ['loadId', 'seen', 'waiting', 'claimLife'],
+  parameters: ['loadId', 'seen', 'waiting', 'skipsCoolDown', 'claimLife'],
   stopsWhenFull: true,
   body: `
   local _, stored = readHeader(key)
-  local state, failures, coolingFor = 'free', 0, 0
+  local state, failures = 'free', 0
   local holder, flags, claimant, fenced
   if redis.call('EXISTS', lock, claim, cool, handoff) > 0 then
     claimant = text('GET', claim)
     fenced = waiting == '1' and text('GET', handoff)
     failures = tonumber(text('GET', cool)) or 0
-    coolingFor = failures > 0 and redis.call('PTTL', cool) - ${FAILURE_MEMORY} or 0
-    if coolingFor > 0 then state = 'cooling-down' end
+    local isCooling = failures > 0 and redis.call('PTTL', cool) > ${FAILURE_MEMORY}
+    if isCooling and skipsCoolDown == '0' then state = 'cooling-down' end
     -- A lock with no TTL is garbage.
     if redis.call('PTTL', lock) >= 0 then state, holder, flags = 'held', readLock(lock) end
     -- A waiter that cannot be noted is found by its poll.
@@ -65,7 +65,7 @@ export const LOCK = defineOperation({
     redis.call('SET', claim, loadId, 'PX', claimLife)
     state = 'granted'
   end
-  return { state, failures, coolingFor, stored or false, holder or false, flags or '', claimant or false, fenced or false }
+  return { state, failures, stored or false, holder or false, flags or '', claimant or false, fenced or false }
 `,
 });
 
@@ -124,7 +124,9 @@ export const RELEASE = defineOperation({
   local flags = flagsIfOwn(lock, claim, loadId)
   if not flags then return end
   redis.call('DEL', lock, claim)
-  if failures ~= '0' then redis.call('SET', cool, failures, 'PX', coolDown + ${FAILURE_MEMORY}) end
+  if failures ~= '0' and not string.find(flags, 'i') then
+    redis.call('SET', cool, failures, 'PX', coolDown + ${FAILURE_MEMORY})
+  end
   if string.find(flags, 'w') then announce('released', prefix, id) end
 `,
 });
@@ -135,7 +137,7 @@ export const RELEASE = defineOperation({
  */
 export const CHANGE = defineOperation({
   name: 'change',
-  keys: ['key', 'lock', 'claim', 'mark'],
+  keys: ['key', 'lock', 'claim', 'mark', 'cool'],
   parameters: ['kind', 'stampLife', 'isNeighbour', 'broadcast', 'prefix', 'id'],
   body: `
   local isKnown = redis.call('EXISTS', key, lock, claim, mark) > 0
@@ -143,8 +145,10 @@ export const CHANGE = defineOperation({
   if kind == 'expired' and string.find(text('GETRANGE', key, '0', '0') or '', '[fs]') then
     redis.call('DEL', claim)
     redis.call('SETRANGE', key, '0', 's')
-  else
+  elseif kind == 'expired' then
     redis.call('DEL', claim, key)
+  else
+    redis.call('DEL', claim, key, cool)
   end
   if isKnown or stampLife ~= '0' then restamp(mark, kind, stampLife) end
   if isKnown then

@@ -33,7 +33,6 @@ type GetReply = [mark: string | null, ttl: number, stored: string | null];
 type RawLockReply = [
   state: LockReply['state'],
   failures: number,
-  coolingFor: number,
   stored: string | null,
   holder: string | null,
   flags: string,
@@ -97,21 +96,27 @@ export class RedisStore implements BackingStore {
     return (list as string | null)?.split(',') ?? [];
   }
 
-  async lock(key: EntryKey, { loadId = '', seen = '', waiting }: LockRequest): Promise<LockReply> {
+  async lock(key: EntryKey, request: LockRequest): Promise<LockReply> {
+    const { loadId = '', seen = '', waiting, skipsCoolDown = false } = request;
     const keys = keysOf(key, '', 'lock', 'claim', 'cool', 'handoff');
-    const args = [loadId, seen, Number(waiting), loadLife(key.space)] as const;
+    const args = [
+      loadId,
+      seen,
+      Number(waiting),
+      Number(skipsCoolDown),
+      loadLife(key.space),
+    ] as const;
     const reply = await this.link.run(entries.LOCK, keys, args).catch((error: unknown) => {
       // A call that timed out may still take the lock. This follows it on the same connection.
       if (loadId !== '') this.release(key, loadId, 0).catch(() => undefined);
       throw error;
     });
-    const [state, failures, coolingFor, stored, running, flags, claimant, fenced] =
-      reply as RawLockReply;
+    const [state, failures, stored, running, flags, claimant, fenced] = reply as RawLockReply;
     const holder = running !== null && !/[ie]/.test(flags) ? running : undefined;
     const handoff = parseEntry(fenced, 0);
     const others = [stored, running, claimant, handoff?.loadId];
     const earlierLoads = others.filter((id): id is string => Boolean(id) && id !== holder);
-    return { state, failures, coolingFor, holder, earlierLoads, handoff };
+    return { state, failures, holder, earlierLoads, handoff };
   }
 
   async renew(key: EntryKey, loadId: string): Promise<void> {
@@ -150,7 +155,7 @@ export class RedisStore implements BackingStore {
     const notice = { type: kind, prefix: space?.prefix, id };
     if (space !== undefined && id !== undefined) {
       const { near, staleUntil = 0 } = space.policy;
-      const keys = keysOf({ space: { prefix: part }, id }, '', 'lock', 'claim', 'mark');
+      const keys = keysOf({ space: { prefix: part }, id }, '', 'lock', 'claim', 'mark', 'cool');
       const flags = [Number(part !== space.prefix), Number(near)] as const;
       await this.link.run(entries.CHANGE, keys, [kind, staleUntil, ...flags, part, id]);
     } else {

@@ -1,0 +1,70 @@
+import { andThen } from '../core/eventual.js';
+import type { Representation } from './representation.js';
+import { canFinish, finish, type Reply, type Request, type Transport } from './transport.js';
+
+type Send = (this: Response, body?: unknown) => Response;
+
+interface Response extends Reply {
+  readonly req: Request;
+  readonly app: { get(setting: string): unknown };
+  json: Send;
+  send: Send;
+  setHeader(name: string, value: string): unknown;
+  destroy(error: Error): unknown;
+}
+
+const JSON_SETTINGS = ['json replacer', 'json spaces', 'json escape'];
+
+/** On Express the two steps are `res.json` and `res.send`, which an app may override. */
+export class ExpressTransport implements Transport {
+  /** Express's own methods. */
+  private stock: Pick<Response, 'json' | 'send'> | undefined;
+
+  requestOf(response: Response): Request {
+    return response.req;
+  }
+
+  sendsUnseen(response: Response): boolean {
+    return this.isStock(response) && JSON_SETTINGS.every((name) => !response.app.get(name));
+  }
+
+  offer(response: Response, representation: Representation): void {
+    if (!this.isStock(response)) return;
+    const { json, send } = response;
+    response.json = (body) => {
+      if (body !== representation.body) return json.call(response, body);
+      defaultType(response, 'application/json');
+      return response.send(representation.text);
+    };
+    response.send = (payload) => {
+      if (!canFinish(response, representation, payload)) return send.call(response, payload);
+      // Express adds the charset for text, and would not for bytes.
+      if (!defaultType(response, 'text/html').endsWith('charset=utf-8')) {
+        return send.call(response, payload);
+      }
+      const finished = finish(response, representation, response.req.headers);
+      const sending = andThen(finished, (bytes) => void send.call(response, bytes ?? undefined));
+      sending?.catch((error: Error) => response.destroy(error));
+      return response;
+    };
+  }
+
+  private isStock(response: Response): boolean {
+    this.stock ??= stockMethods(response);
+    return response.json === this.stock.json && response.send === this.stock.send;
+  }
+}
+
+/** The deepest in the chain of prototypes, unless the app has patched Express itself. */
+function stockMethods(response: Response): Pick<Response, 'json' | 'send'> {
+  const parent = Object.getPrototypeOf(response) as Response;
+  if ('json' in parent) return stockMethods(parent);
+  const { json, send } = response;
+  return json.name === 'json' && send.name === 'send' ? { json, send } : ({} as Response);
+}
+
+function defaultType(response: Response, type: string): string {
+  const own = response.getHeader('content-type') as string | undefined;
+  if (own === undefined) response.setHeader('content-type', `${type}; charset=utf-8`);
+  return own ?? 'charset=utf-8';
+}

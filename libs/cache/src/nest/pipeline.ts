@@ -1,0 +1,109 @@
+import {
+  ClassSerializerInterceptor,
+  RequestMethod,
+  VersioningType,
+  type ExecutionContext,
+  type Type,
+  type VersioningOptions,
+} from '@nestjs/common';
+import * as keys from '@nestjs/common/constants.js';
+import type { ApplicationConfig } from '@nestjs/core';
+import { lastValueFrom, of } from 'rxjs';
+import type { Method, RouteSpec } from './metadata.js';
+import { parametersOf, type Parameters } from './parameters.js';
+
+/** With these, what the handler returns is not the body. */
+const OTHER_ANSWERS = {
+  Redirect: keys.REDIRECT_METADATA,
+  Render: keys.RENDER_METADATA,
+  Sse: keys.SSE_METADATA,
+};
+
+/** What Nest runs around a cached handler. The constructor throws if that cannot be cached. */
+export class Pipeline {
+  readonly parameters: Parameters;
+  /** Its paths, hosts and versions, which tell it from a handler of the same name. */
+  readonly address: unknown;
+  /** Whether any code of the app's is given what the handler returns. */
+  readonly hasInterceptors: boolean;
+  /** Whether a CDN may keep the answer, and which request header it must then compare. */
+  readonly isPublic: boolean;
+  readonly versionHeader: string | undefined;
+  /** Set if the first thing that happens to the handler's result is Nest's own class serializer. */
+  readonly serialize: ((value: unknown) => Promise<unknown>) | undefined;
+
+  constructor(
+    spec: RouteSpec,
+    owner: Type,
+    config: ApplicationConfig,
+    providedSerializer: () => ClassSerializerInterceptor,
+  ) {
+    const handler = Reflect.get(owner.prototype as object, spec.name) as Method;
+    const declared = (key: string): unknown[] =>
+      [owner, handler].flatMap((target) => (Reflect.getMetadata(key, target) as unknown) ?? []);
+    refuseMistakes(spec, handler);
+    this.parameters = parametersOf(spec, owner, handler);
+    this.address = [keys.PATH_METADATA, keys.HOST_METADATA, keys.VERSION_METADATA].map(declared);
+
+    const interceptors: unknown[] = [
+      ...config.getGlobalInterceptors(),
+      ...config.getGlobalRequestInterceptors(),
+      ...declared(keys.INTERCEPTORS_METADATA),
+      // A decorator above `@Cached` that wraps the method is as good as one.
+      ...(handler === spec.wrapper ? [] : [handler]),
+    ];
+    this.hasInterceptors = interceptors.length > 0;
+    const innermost = interceptors.at(-1);
+    const serializer = innermost === ClassSerializerInterceptor ? providedSerializer() : innermost;
+    // A subclass may choose the fields by who is asking.
+    if (serializer && Object.getPrototypeOf(serializer) === ClassSerializerInterceptor.prototype) {
+      this.serialize = serializingWith(serializer as ClassSerializerInterceptor, owner, handler);
+    }
+
+    const guards = [
+      ...config.getGlobalGuards(),
+      ...config.getGlobalRequestGuards(),
+      ...declared(keys.GUARDS_METADATA),
+    ];
+    const versioning = config.getVersioning();
+    this.isPublic =
+      spec.public === true && guards.length === 0 && versioning?.type !== VersioningType.CUSTOM;
+    this.versionHeader = versionHeaderOf(versioning);
+  }
+}
+
+function refuseMistakes(spec: RouteSpec, handler: Method): void {
+  if (Reflect.getMetadata(keys.METHOD_METADATA, handler) !== RequestMethod.GET) {
+    throw new TypeError('only a @Get route can be cached. Remove @Cached.');
+  }
+  for (const [name, key] of Object.entries(OTHER_ANSWERS)) {
+    if (!Reflect.hasMetadata(key, handler)) continue;
+    throw new TypeError(`a @${name} route cannot be cached. Call getOrLoad in its handler.`);
+  }
+  if (spec.audience === 'everyone') return;
+  if (typeof spec.audience !== 'function') {
+    throw new TypeError(
+      "say who may share an answer: audience: 'everyone', or a function that names the user.",
+    );
+  }
+  if (spec.public) throw new TypeError('an answer for one audience cannot be public. Remove that.');
+}
+
+function serializingWith(
+  serializer: ClassSerializerInterceptor,
+  owner: Type,
+  handler: Method,
+): (value: unknown) => Promise<unknown> {
+  // All that it asks of its context: no one caller's request has a say.
+  const context = {
+    getClass: () => owner,
+    getHandler: () => handler,
+  } as unknown as ExecutionContext;
+  return async (value) =>
+    lastValueFrom<unknown>(await serializer.intercept(context, { handle: () => of(value) }));
+}
+
+function versionHeaderOf(versioning: VersioningOptions | undefined): string | undefined {
+  if (versioning?.type === VersioningType.HEADER) return versioning.header;
+  return versioning?.type === VersioningType.MEDIA_TYPE ? 'Accept' : undefined;
+}

@@ -1,0 +1,19 @@
+// The entry point `nestjs-stampede-cache/standalone`: all that needs no Nest.
+export type { DefinitionAdmin, DefinitionReport, EntryReport } from './admin/admin.js';
+export type { Cached as CachedValue } from './core/entry.js';
+export {
+  defineCache,
+  type AnyDefinition,
+  type CacheDefinition,
+  type Codec,
+  type DefinitionOptions,
+} from './core/definition.js';
+export { CacheUnavailableError } from './core/errors.js';
+export type { CacheEvent } from './core/events.js';
+export type { Audience, KeySegment } from './core/key.js';
+export type { LoadContext, Loader } from './core/load.js';
+export type { Duration, PolicyOptions } from './core/policy.js';
+export { createCache, type CacheOptions } from './create-cache.js';
+export { registerMetrics, type MetricsOptions } from './metrics/cache-metrics.js';
+export { StampedeCache, type Peeked } from './stampede-cache.js';
+export { classCodec, richCodec } from './values/codecs.js';
