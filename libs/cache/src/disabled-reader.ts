@@ -3,7 +3,15 @@ import type { Loader } from './core/load.js';
 import { Reader } from './core/reader.js';
 import type { Answer } from './core/waiters.js';
 
-const NO_TIMES = { age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
+const NO_TIMES = {
+  loadId: '',
+  found: true,
+  json: '',
+  age: 0,
+  freshFor: 0,
+  livesFor: 0,
+  buildMs: 0,
+};
 
 /**
  * For `enabled: false`: each read calls its loader, and shares nothing. The value still goes through
@@ -16,7 +24,7 @@ export class DisabledReader extends Reader {
     this.reads.miss++;
     const now = this.deps.clock.now();
     return {
-      entry: entryFrom(content, { ...content, ...NO_TIMES }, undefined, now),
+      entry: entryFrom(content, NO_TIMES, undefined, now),
       result: 'miss',
     };
   }

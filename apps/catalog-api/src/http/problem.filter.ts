@@ -7,12 +7,13 @@ import {
 } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { CacheUnavailableError } from '#cache';
-import { DatabaseUnavailableError } from '../database/errors.js';
+import { DatabaseUnavailableError, sqlState } from '../database/errors.js';
 import { throttle } from '../logging/throttle.js';
 import { UnknownReferencesError } from '../records/table.js';
 import { InvalidFieldsException, type Problem, problem, PROBLEM_JSON } from './problem.js';
 
 const RETRY_AFTER_SECONDS = 1;
+const READS = new Set(['GET', 'HEAD']);
 
 /** Answers every error as problem details. Causes go to the log, and never to the client. */
 @Catch()
@@ -25,7 +26,9 @@ export class ProblemFilter implements ExceptionFilter {
     const reply = host.switchToHttp().getResponse<FastifyReply>();
     const { raw } = reply.request;
     if (raw.destroyed && !raw.complete) return; // The client hung up while it was sending.
-    const body = toProblem(error);
+    // Nothing in a read can be at fault for a query that Postgres refuses, so a retry may help.
+    const isFailedRead = READS.has(reply.request.method) && sqlState(error) !== undefined;
+    const body = toProblem(isFailedRead ? new DatabaseUnavailableError(error) : error);
     if (body.status >= 500) this.log(error, body.status, reply);
     if (reply.sent) return;
     if (body.status === 503 && !reply.hasHeader('retry-after')) {

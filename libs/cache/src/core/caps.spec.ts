@@ -61,14 +61,13 @@ describe.each(Object.entries(TOPOLOGIES))('the caps on loads, on %s', (_, startS
   test('a loader that reads its own key fails at once', async () => {
     const [{ cache }] = await fleet.start(1);
     const read = (): Promise<unknown> => cache.getOrLoad(price, 1, read);
-    const { cause } = (await read().catch((error) => error)) as Error;
-    expect(String(cause)).toContain('reads the entry that it is loading');
+    await expect(read()).rejects.toThrow('reads the entry that it is loading');
   });
 
   test('two loaders that read each other fail at once', async () => {
     const [{ cache }] = await fleet.start(1);
     const read = (id: number): Promise<unknown> => cache.getOrLoad(price, id, () => read(3 - id));
-    await expect(read(1)).rejects.toMatchObject({ reason: 'failed' });
+    await expect(read(1)).rejects.toThrow('reads the entry that it is loading');
   });
 
   test('a loader may read other keys, even with a cap of one', async () => {

@@ -150,8 +150,8 @@ describe.each(Object.entries(TOPOLOGIES))('a healthy source, on %s', (_, startSe
 
   test('a value over the size limit is refused by name, and never sent', async () => {
     const [{ cache, faults }] = await fleet.start(1);
-    const { cause } = await outcome(cache.getOrLoad(price, 1, () => 'é'.repeat(5_000_000)));
-    expect(cause.message).toMatch('10000002 bytes as JSON, and maxValueBytes allows 8388608');
+    const error = await outcome(cache.getOrLoad(price, 1, () => 'é'.repeat(5_000_000)));
+    expect(error.message).toMatch('10000002 bytes as JSON, and maxValueBytes allows 8388608');
     expect(faults.calls).not.toContain('save');
   });
 });

@@ -76,11 +76,13 @@ describe.each(Object.entries(TOPOLOGIES))('once trust in the store ends, on %s',
     expect(await fleet.keys()).toEqual([fleet.key('price:v1')]);
   });
 
-  onRedis('a failing source is still spared by the whole fleet', async () => {
+  onRedis('a failing source is still spared, after one try by each process', async () => {
     const pods = await fleet.start(3, distrusting);
     await fleet.redis.set(`{${fleet.key('price:v1')}}:cool`, 9, 'PX', 9000);
     source.error = new Error('down');
-    const errors = await Promise.all(pods.map((pod) => read(pod).catch((error) => error.reason)));
-    expect([errors, source.loads]).toEqual([times(3, () => 'failed'), 1]);
+    for (let round = 0; round < 2; round++) {
+      const errors = await Promise.all(pods.map((pod) => read(pod).catch((error) => error)));
+      expect([errors, source.loads]).toEqual([times(3, () => source.error), 3]);
+    }
   });
 });

@@ -1,4 +1,5 @@
 import { waitUntil } from '#local-stack';
+import type { StampedeCache } from '../stampede-cache.js';
 import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
@@ -6,6 +7,7 @@ import { CacheUnavailableError } from './errors.js';
 
 const ranking = defineCache({ name: 'ranking', fresh: '10m', staleUntil: '1h', loadTimeout: '2s' });
 const slow = defineCache({ name: 'slow', fresh: '10m', loadTimeout: '30s' });
+const strict = defineCache({ name: 'strict', fresh: '10m', near: false, tags: () => ['tag'] });
 const outcome = (read: Promise<unknown>) => read.catch((error) => error);
 
 describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, startServer) => {
@@ -17,7 +19,7 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
   const cool = (name: string) => `{${fleet.key(`${name}:v1`)}}:cool`;
 
   test.each(['throws', 'rejects', 'hangs'])(
-    'a loader that %s frees the lock and fails its 200 waiters together',
+    'a loader that %s frees the lock, and fails 200 waiters with one try for each process',
     async (how) => {
       const pods = await fleet.start(2);
       // After earlier failures the cool-down is long enough to outlast a busy machine's pauses.
@@ -32,12 +34,16 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
       const reads = times(200, (i) =>
         outcome(pods[i % 2]!.cache.getOrLoad(ranking, undefined, loader)),
       );
-      if (how === 'hangs') await fleet.elapse(2000);
-      for (const error of await Promise.all(reads)) {
-        expect(error).toBeInstanceOf(CacheUnavailableError);
-        expect(error.reason).toBe('failed');
+      const tries = new Set(pods).size;
+      for (let tried = 1; how === 'hangs' && tried <= tries; tried++) {
+        await waitUntil(() => signals.length === tried, 'the next try');
+        await fleet.elapse(2000);
       }
-      expect(signals.map(({ aborted }) => aborted)).toEqual([how === 'hangs']);
+      for (const error of await Promise.all(reads)) {
+        expect(error).toMatchObject(how === 'hangs' ? { reason: 'failed' } : { message: 'broken' });
+        expect(error instanceof CacheUnavailableError).toBe(how === 'hangs');
+      }
+      expect(signals.map(({ aborted }) => aborted)).toEqual(times(tries, () => how === 'hangs'));
       expect(await fleet.keys()).not.toContain(lock('ranking'));
     },
   );
@@ -88,7 +94,49 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
     await fleet.elapse(59 * 60_000);
     expect(await read()).toBe('v1');
     await fleet.elapse(60_000);
-    expect(await read()).toMatchObject({ reason: 'failed', cause: source.error });
+    expect(await read()).toBe(source.error);
+  });
+
+  test("callers get the loader's own error all through a cool-down, on every process", async () => {
+    const pods = await fleet.start(3);
+    source.error = new RangeError('down');
+    for (let elapsed = 0; elapsed < 5000; elapsed += 250) {
+      for (const { cache } of pods) {
+        await expect(cache.getOrLoad(slow, undefined, source.load)).rejects.toBe(source.error);
+      }
+      await fleet.elapse(250);
+    }
+    expect(source.loads).toBeLessThanOrEqual(6 + pods.length);
+  });
+
+  test.each<[string, (cache: StampedeCache) => Promise<void>]>([
+    ['its key', (cache) => cache.invalidate(strict, undefined)],
+    ['its tag', (cache) => cache.invalidateTag('tag')],
+    ['everything', (cache) => cache.invalidateAll(strict)],
+  ])('invalidating %s ends a cool-down, even with the broadcast lost', async (_, invalidate) => {
+    const [reader, writer] = await fleet.start(2);
+    await fleet.redis?.set(cool('strict'), 9, 'PX', 9000);
+    reader.faults.deaf = true;
+    source.error = new Error('no such row');
+    await expect(reader.cache.getOrLoad(strict, undefined, source.load)).rejects.toThrow('no such');
+    source.error = undefined;
+    await invalidate(writer.cache);
+    expect(await reader.cache.getOrLoad(strict, undefined, source.load)).toBe('v1');
+  });
+
+  test('a failure that an invalidation has overtaken starts no cool-down', async () => {
+    const [reader, writer] = await fleet.start(2);
+    await fleet.redis?.set(cool('strict'), 9, 'PX', 9000);
+    source.error = new Error('no such row');
+    const gate = source.pauseNext();
+    const early = outcome(reader.cache.getOrLoad(strict, undefined, source.load));
+    await gate.reached;
+    await writer.cache.invalidate(strict, undefined);
+    gate.open();
+    expect(await early).toBe(source.error);
+    source.error = undefined;
+    expect(await fleet.keys()).not.toContain(cool('strict'));
+    expect(await reader.cache.getOrLoad(strict, undefined, source.load)).toBe('v1');
   });
 
   test("a caller's own mistake reaches it unchanged and starts no cool-down", async () => {

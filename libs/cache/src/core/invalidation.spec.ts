@@ -139,10 +139,9 @@ describe.each(Object.entries(TOPOLOGIES))('invalidation, on %s', (_, startServer
       source.error = new Error('down');
       await writer.cache.invalidate(ranking, 1);
       await hears(hearing, 'invalidated');
-      for (const pod of [writer, hearing])
-        await expect(read(pod, ranking)).rejects.toThrow('failed');
+      for (const pod of [writer, hearing]) await expect(read(pod, ranking)).rejects.toThrow('down');
       await fleet.elapse(1000);
-      await expect(read(deaf, ranking)).rejects.toThrow('failed');
+      await expect(read(deaf, ranking)).rejects.toThrow('down');
     },
   );
 

@@ -46,12 +46,16 @@ export function isPlain(value: object): boolean {
 export function refusalOf(value: unknown, path: string): TypeError {
   const isObject = typeof value === 'object' && value !== null;
   const kind = isObject ? (value.constructor as { name: string } | undefined)?.name : typeof value;
-  const what = isObject ? `an instance of ${kind}` : kind === 'number' ? value : `a ${kind}`;
+  const what = isObject
+    ? `an instance of ${kind}`
+    : typeof value === 'number'
+      ? `${value}`
+      : `a ${kind}`;
   const where = path === '' ? 'The value' : `The value's ${path.replace(/^\./, '')}`;
   const codec = WITH_CODEC.has(kind ?? '') ? 'richCodec()' : `classCodec([${kind}])`;
   const isData = isObject ? !isPending(value) : kind === 'number';
   const fix = isData ? `Add codec: ${codec} to its definition, or return` : 'Return';
-  return new TypeError(`${where} is ${String(what)}, which JSON cannot hold. ${fix} plain data.`);
+  return new TypeError(`${where} is ${what}, which JSON cannot hold. ${fix} plain data.`);
 }
 
 /** A promise, an Observable, a stream or a file, whose data has yet to come. */

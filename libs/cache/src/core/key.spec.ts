@@ -15,10 +15,13 @@ const awkward = fc.constantFrom(
   '\ud800',
   'é',
 );
-const segments = fc.array(fc.string({ unit: awkward, maxLength: 3 }), { maxLength: 3 });
+const text = fc.string({ unit: awkward, maxLength: 3 });
+const other = fc.constantFrom(undefined, null, 'undefined', '%null', new Date(0), new Date(-1));
+const segment = fc.oneof(text, other, fc.array(fc.oneof(text, other), { maxLength: 2 }));
+const segments = fc.array(segment, { maxLength: 3 });
 
 test('different segments never give one id, and no id holds a special character', () => {
-  const seen = new Map<string, string[]>();
+  const seen = new Map<string, unknown>();
   fc.assert(
     fc.property(segments, (list) => {
       const id = joinSegments(list);
@@ -30,8 +33,6 @@ test('different segments never give one id, and no id holds a special character'
   );
 });
 
-test('a missing or structured segment is refused, as all of them would share a key', () => {
-  for (const segment of [undefined, null, {}]) {
-    expect(() => joinSegments([segment as never])).toThrow('A key segment must be');
-  }
+test('an object is refused, as all of them would share a key', () => {
+  expect(() => joinSegments([{} as never])).toThrow('A key segment cannot be an object');
 });

@@ -102,7 +102,9 @@ describe.each(Object.entries(TOPOLOGIES))('keys and values, on %s', (_, startSer
     const error = await cache
       .getOrLoad(profile, undefined, () => ({ roles: new Set(['admin']) }))
       .catch((caught) => caught);
-    expect(error.cause.message).toBe('Field "roles" is a Set, which JSON cannot hold.');
+    expect(error.message).toMatch(
+      "The value's roles is an instance of Set, which JSON cannot hold.",
+    );
   });
 
   test.each([0, '', false])('%j is a value, not a miss', async (value) => {

@@ -16,7 +16,7 @@ const MENU = times(100, (rank) => `Crème brûlée ${rank}`);
 @Controller()
 class Cafe {
   @Get('open')
-  @Cached(menu, { audience: 'everyone' })
+  @Cached(menu, { audience: 'everyone', public: true })
   open() {
     return MENU;
   }

@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client';
 import type { StampedeCache } from '../stampede-cache.js';
 import { OUTCOMES, RESULTS, TRIGGERS } from '../core/events.js';
 import type { Reader } from '../core/reader.js';
-import loadPromClient from './prom-client.cjs';
+import { loadPromClient } from './prom-client.cjs';
 
 export interface MetricsOptions {
   /** A prom-client `Registry`. Its type is not named, since that package is optional. */

@@ -11,6 +11,7 @@ const basket = defineCache<{ id: string }>({
   fresh: '10m',
   staleUntil: '1h',
 });
+const anything = defineCache({ name: 'anything', fresh: '1m' });
 let version: number;
 
 @Controller()
@@ -56,10 +57,21 @@ describe.each(SETUPS)('audiences, on $adapter with $store', ({ adapter, cache })
     await get('u1').expect('cache-control', 'private, no-cache');
   });
 
-  test('a request that names nobody fails, and shares nothing', async () => {
-    const { http } = await start();
-    await http.get('/a').expect(500);
-  });
+  test.each([[undefined], [null], [''], [[]], [['u1', undefined]], [['', 'en']], [{}]])(
+    'a request whose audience is %j fails, and loads nothing',
+    async (named) => {
+      let loads = 0;
+      @Controller()
+      class Nobody {
+        @Get() @Cached(anything, { audience: () => named as any }) find() {
+          return ++loads;
+        }
+      }
+      const { http } = await apps.start({ adapter, cache, controllers: [Nobody] });
+      await http.get('/').expect(500);
+      expect(loads).toBe(0);
+    },
+  );
 
   test("invalidating a key reaches each audience's entry, and a tag only its own", async () => {
     const { text, cache } = await start();

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { get } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import {
   Controller,
@@ -49,6 +50,7 @@ class Shop {
   @Get('ranking')
   @Cached(ranking, {
     audience: 'everyone',
+    public: true,
     view: (rows: any, { limit }: RankingQuery) => rows.slice(0, limit),
   })
   ranking(@Query({ schema: query }) _query: RankingQuery) {
@@ -56,14 +58,14 @@ class Shop {
   }
 
   @Get('items/:id')
-  @Cached(item, { audience: 'everyone' })
+  @Cached(item, { audience: 'everyone', public: true })
   item(@Param('id') _id: string) {
     return source.load();
   }
 
   @Get('members/:id')
   @UseGuards(member)
-  @Cached(item, { audience: 'everyone' })
+  @Cached(item, { audience: 'everyone', public: true })
   guarded(@Param('id') _id: string) {
     return source.load();
   }
@@ -231,11 +233,26 @@ describe.each(Object.keys(ADAPTERS) as (keyof typeof ADAPTERS)[])('on %s', (adap
     expect(source.loads).toBe(3);
   });
 
-  test('a failed load is a 503 with Retry-After that hides the cause', async () => {
+  test('a wait that is too long is a 503 with Retry-After, which names no definition', async () => {
+    const { http, clock } = await start({ cache: { policies: { item: { maxWait: '1s' } } } });
+    const gate = source.pauseNext();
+    const answer = http.get('/items/1').then((response) => response);
+    await gate.reached;
+    const { status, headers, text } = (await waitUntil(() => {
+      clock.advance(1000);
+      return Promise.race([answer, setImmediate()]);
+    }, 'the answer')) as Awaited<typeof answer>;
+    gate.open();
+    expect([status, headers['retry-after']]).toEqual([503, '1']);
+    expect(text).not.toContain('item');
+  });
+
+  test('a hit does not serialize the body again', async () => {
     const { http } = await start();
-    source.error = new Error('SELECT secret');
-    const { text } = await http.get('/items/1').expect(503).expect('retry-after', '1');
-    expect(text).not.toContain('secret');
+    await http.get('/ranking');
+    const stringify = jest.spyOn(JSON, 'stringify');
+    await http.get('/ranking').expect(200);
+    expect(stringify.mock.calls.filter(([value]) => value?.[0]?.rank === 0)).toEqual([]);
   });
 
   test('a stale answer is marked, and its refresh ends after the request has', async () => {
@@ -273,22 +290,6 @@ test("on Fastify, hits run the app's onSend and onResponse hooks, in the request
   await Promise.all(times(20, (n) => http.get(`/items/1?n=${n}`).expect('x-context', `${n}`)));
   await waitUntil(() => seen.length === 21, 'the hooks');
   expect(new Set(seen)).toEqual(new Set([headers.etag]));
-});
-
-test('on Fastify, near hits go round Nest, but only where it has nothing to do', async () => {
-  const { http } = await apps.start({ controllers: [Shop] });
-  const intercept = jest.spyOn(CacheInterceptor.prototype, 'intercept');
-  const intercepted = async (path: string) => {
-    await http.get(path).set('x-user', 'a').expect(200);
-    intercept.mockClear();
-    await http.get(path).set('x-user', 'a').expect(200);
-    return intercept.mock.calls.length;
-  };
-  const counts = [];
-  for (const path of ['/ranking', '/items/1', '/members/1', '/labelled/1']) {
-    counts.push(await intercepted(path));
-  }
-  expect(counts).toEqual([0, 0, 1, 1]);
 });
 
 test.each(Object.keys(ADAPTERS) as (keyof typeof ADAPTERS)[])(

@@ -4,25 +4,21 @@ import {
   Headers,
   Inject,
   Injectable,
-  Param,
   Post,
-  Query,
   Redirect,
   Render,
   Res,
   Sse,
 } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
-import { z } from 'zod';
 import { defineCache } from '../core/definition.js';
 import { useNestApps } from '../testing/nest-app.js';
-import { Cached } from './decorators.js';
+import { Cacheable, Cached } from './decorators.js';
 
 const item = defineCache<{ id: string }, any>({ name: 'item', key: ({ id }) => [id], fresh: '1m' });
 const namesake = defineCache({ name: 'item', fresh: '1m' });
 const warmed = defineCache({ name: 'warmed', fresh: '1m', warm: [undefined] });
 const everyone = { audience: 'everyone' } as const;
-const withLocale = z.object({ id: z.string(), locale: z.string().default('en') });
 
 @Controller()
 class CachedPost {
@@ -54,16 +50,12 @@ class HeaderInput {
   @Get() @Cached(item, everyone) handle(@Headers('accept-language') _locale: string) {}
 }
 @Controller()
-class FieldLeftOut {
-  @Get() @Cached(item, everyone) handle(@Query({ schema: withLocale }) _query: object) {}
+class PublicForOne {
+  @Get() @Cached(item, { audience: () => 'a', public: true }) handle() {}
 }
 @Controller()
-class ParameterLeftOut {
-  @Get(':shop/:id') @Cached(item, everyone) handle(@Param('shop') _shop: string) {}
-}
-@Controller()
-class NoSchema {
-  @Get() @Cached(item, everyone) handle(@Query() _query: object) {}
+class PassedResponse {
+  @Get() @Cached(item, everyone) handle(@Res({ passthrough: true }) _reply: object) {}
 }
 @Controller()
 class OwnResponse {
@@ -72,11 +64,6 @@ class OwnResponse {
 @Controller()
 class NoLoader {
   @Get() @Cached(warmed, everyone) handle() {}
-}
-@Controller()
-class TwoAudiences {
-  @Get('a') @Cached(item, { audience: ({ user }: any) => user.id }) a() {}
-  @Get('b') @Cached(item, { audience: ({ user }: any) => user.tenantId }) b() {}
 }
 @Injectable()
 class Tenant {
@@ -98,27 +85,16 @@ describe.each(['Fastify', 'Express'] as const)('on %s', (adapter) => {
     [Streams, /a @Sse route cannot be cached/],
     [NoAudience, /say who may share an answer/],
     [OneNameTwice, /Two cache definitions are named "item". Rename/],
-    [HeaderInput, /parameter 1 is not a @Query or @Param/],
-    [FieldLeftOut, /the input "locale" is not in the key. Name it in/],
-    [ParameterLeftOut, /the input "shop" is not in the key/],
-    [TwoAudiences, /names the audiences of "item" differently/],
-    [NoSchema, /parameter 1 needs a schema/],
-    [OwnResponse, /parameter 1 is the response/],
+    [HeaderInput, /parameter 1, with @Headers\(\), is not a @Query or @Param/],
+    [PublicForOne, /an answer for one audience cannot be public/],
+    [OwnResponse, /parameter 1, with @Res\(\), is the response/],
+    [PassedResponse, /parameter 1, with @Res\(\), is the response/],
     [NoLoader, /put @Loads on exactly one provider method/],
     [RequestScoped, /its controller is request-scoped/],
   ])('%p stops the boot', async (controller, message) => {
     const start = apps.start({ adapter, controllers: [controller], providers: [Tenant] });
     await expect(start).rejects.toThrow(message);
   });
-});
-
-test('a schema that no pipe applies stops the boot', async () => {
-  @Controller()
-  class Unchecked {
-    @Get() @Cached(item, everyone) handle(@Query('id', { schema: z.string() }) _id: string) {}
-  }
-  const start = apps.start({ controllers: [Unchecked], pipes: [] });
-  await expect(start).rejects.toThrow(/Add app.useGlobalPipes/);
 });
 
 test.each([
@@ -128,64 +104,79 @@ test.each([
   expect(apps.start({ cache })).rejects.toThrow(message),
 );
 
-test('an input that only the view uses cannot shape the shared value', async () => {
-  const schema = z.object({ id: z.string(), limit: z.coerce.number() });
-  const options = { ...everyone, view: (value: any, input: any) => [value, input.limit] };
-  @Controller()
-  class Viewed {
-    @Get('spreads') @Cached(item, options) spreads(@Query({ schema }) query: object) {
-      return { ...query };
-    }
-    @Get('reads') @Cached(item, options) reads(@Query({ schema }) query: any) {
-      return query.limit;
-    }
-  }
-  const { http } = await apps.start({ controllers: [Viewed] });
-  await http.get('/spreads?id=a&limit=1').expect(200, [{ id: 'a' }, 1]);
-  await http.get('/reads?id=b&limit=1').expect(503);
-});
+@Injectable()
+class CachedProvider {
+  @Cached(item, everyone) find() {}
+}
+@Injectable()
+class TwoParameters {
+  @Cacheable(item) async find(_args: { id: string }, _locale: string = 'en') {}
+}
+@Injectable()
+class OneForgotten {
+  @Cacheable(item, { args: (id: string) => ({ id }) }) async find(_id: string, _locale: string) {}
+}
+@Injectable()
+class PerRequest {
+  constructor(readonly tenant: Tenant) {}
+  @Cacheable(item) async find(_args: { id: string }) {}
+}
+@Injectable()
+class Store {
+  @Cacheable(item) async find(_args: { id: string }) {}
+}
+const stores = ['eu', 'us'].map((provide) => ({ provide, useFactory: () => new Store() }));
 
-test('one handler under two controllers stops the boot', async () => {
+test.each([
+  [/@Cached CachedProvider.find: it is not in a controller. Use @Cacheable/, [CachedProvider]],
+  [/@Cacheable TwoParameters.find: it has 2 parameters, and the key would see 1/, [TwoParameters]],
+  [/@Cacheable OneForgotten.find: it has 2 parameters/, [OneForgotten]],
+  [/@Cacheable PerRequest.find: its class is request-scoped/, [PerRequest, Tenant]],
+  [/@Cacheable Store.find: its class is provided more than once/, stores],
+])('the boot stops with %p', (message, providers) =>
+  expect(apps.start({ providers })).rejects.toThrow(message),
+);
+
+test('controllers that inherit one handler keep entries of their own', async () => {
   @Controller('public')
   class Base {
-    @Get() @Cached(item, everyone) handle() {}
+    @Get() @Cached(item, everyone) handle() {
+      return [this.constructor.name];
+    }
   }
   @Controller('admin')
   class Heir extends Base {}
-  await expect(apps.start({ controllers: [Base, Heir] })).rejects.toThrow(/has the same handler/);
+  const { http } = await apps.start({ controllers: [Base, Heir] });
+  await http.get('/admin').expect(200, ['Heir']);
+  await http.get('/public').expect(200, ['Base']);
+  await http.get('/admin').expect('cache-status', /hit/);
 });
 
-test.each(['Fastify', 'Express'] as const)(
-  'on %s, a name given twice is a 400',
-  async (adapter) => {
+test('two controllers that nothing tells apart stop the boot', async () => {
+  const make = () => {
     @Controller()
-    class Twice {
-      @Get('text') @Cached(item, everyone) text(@Query('id') id: string) {
-        return { id };
-      }
-      @Get(':id')
-      @Cached(item, everyone)
-      path(@Query({ schema: z.looseObject({}) }) _query: object, @Param('id') id: string) {
-        return { id };
-      }
+    class Twin {
+      @Get() @Cached(item, everyone) handle() {}
     }
-    const { http } = await apps.start({ adapter, controllers: [Twice] });
-    await http.get('/text?id=a&id=a').expect(400);
-    await http.get('/one?id=other').expect(400, /given more than once/);
-    await http.get('/other').expect(200, { id: 'other' });
-  },
-);
+    return Twin;
+  };
+  await expect(apps.start({ adapter: 'Express', controllers: [make(), make()] })).rejects.toThrow(
+    /Rename one/,
+  );
+});
 
-test('views of inputs that JSON cannot tell apart are not mixed up', async () => {
-  const schema = z.object({ id: z.string(), pick: z.string().transform((one) => new Set([one])) });
+test('a request-scoped controller is cached for each audience', async () => {
   @Controller()
-  class Picked {
-    @Get()
-    @Cached(item, { ...everyone, view: (_: any, { pick }: any) => [...pick] })
-    handle(@Query({ schema }) _query: object) {
-      return {};
+  class Scoped {
+    constructor(readonly tenant: Tenant) {}
+    @Get() @Cached(item, { audience: ({ headers }: any) => headers.from }) handle() {
+      return [(this.tenant.request as any).headers.from];
     }
   }
-  const { http } = await apps.start({ controllers: [Picked] });
-  for (const pick of ['a', 'b']) await http.get(`/?id=1&pick=${pick}`).expect(200, [pick]);
+  const { http } = await apps.start({ controllers: [Scoped], providers: [Tenant] });
+  for (const status of [/miss/, /hit/]) {
+    for (const from of ['a', 'b']) {
+      await http.get('/').set({ from }).expect('cache-status', status).expect(200, [from]);
+    }
+  }
 });

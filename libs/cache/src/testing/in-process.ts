@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 
-const LIBRARY = new URL('../../dist/index.js', import.meta.url).href;
+const LIBRARY = new URL('../../dist/standalone.js', import.meta.url).href;
 
 /**
  * Runs a program on the built library in a process of its own, with `createCache`, `defineCache`

@@ -22,11 +22,12 @@ export const ADAPTERS = {
   Express: () => new ExpressAdapter(),
 };
 
-interface AppOptions extends ModuleMetadata {
+export interface AppOptions extends ModuleMetadata {
   adapter?: keyof typeof ADAPTERS;
   cache?: Partial<CacheModuleOptions>;
   pipes?: PipeTransform[];
-  configure?: (app: INestApplication) => unknown;
+  configure?: (app: any) => unknown;
+  settings?: object;
 }
 
 /** Starts Redis for the file. The apps of one test share a namespace, and are closed after it. */
@@ -56,6 +57,7 @@ export function useNestApps() {
       cache,
       pipes,
       configure,
+      settings: own,
       imports = [],
       ...rest
     }: AppOptions) {
@@ -64,7 +66,12 @@ export function useNestApps() {
       @Module({ ...rest, imports: [StampedeCacheModule.forRoot(options), ...imports] })
       class AppModule {}
 
-      const settings = { logger: false as const, abortOnError: false, forceCloseConnections: true };
+      const settings = {
+        logger: false as const,
+        abortOnError: false,
+        forceCloseConnections: true,
+        ...own,
+      };
       const app = await NestFactory.create(AppModule, ADAPTERS[adapter](), settings);
       apps.push(app);
       app.useGlobalPipes(...(pipes ?? [new StandardSchemaValidationPipe()]));

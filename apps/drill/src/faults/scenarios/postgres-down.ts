@@ -53,24 +53,16 @@ export function postgresFails(outage: Outage, witness: 'postgres' | 'pods'): Sce
     findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
     findings.atMost('Slowest refusal, ms', slowest(visits.filter(isRefusal)), DEADLINE_MS, 'timed');
 
+    // Each pod may try once, to have the source's own error for its callers.
+    const mostLoads = MOST_LOADS_PER_WINDOW + fleet.size.pods;
     if (witness === 'pods') {
       const rate = loadsSince / TRENDING_KEYS.length / Math.max(1, windows);
-      return findings.atMost(
-        'Mean loads of a trending key in 5 s',
-        rate,
-        MOST_LOADS_PER_WINDOW,
-        givenRedis,
-      );
+      return findings.atMost('Mean loads of a trending key in 5 s', rate, mostLoads, givenRedis);
     }
     const trending = mostInWindow(await fleet.postgres.loads('trending', since, curedAt));
     const prices = mostInWindow(await fleet.postgres.loads('price', since, curedAt));
-    findings.atMost(
-      'Most loads of a trending key in 5 s',
-      trending,
-      MOST_LOADS_PER_WINDOW,
-      givenRedis,
-    );
-    findings.atMost('Most loads of a price in 5 s', prices, MOST_LOADS_PER_WINDOW, 'timed');
+    findings.atMost('Most loads of a trending key in 5 s', trending, mostLoads, givenRedis);
+    findings.atMost('Most loads of a price in 5 s', prices, mostLoads, 'timed');
   };
 }
 
