@@ -1,11 +1,22 @@
 // One cache, called as a library in a process of its own. HTTP only starts a turn and reports it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { Injectable, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
 import { range } from 'd3-array';
 import fastify from 'fastify';
 import { LRUCache } from 'lru-cache';
 import { Registry } from 'prom-client';
-import { createCache, defineCache, registerMetrics } from '#cache';
+import {
+  Cacheable,
+  type CacheDefinition,
+  createCache,
+  defineCache,
+  registerMetrics,
+  richCodec,
+  StampedeCache,
+  StampedeCacheModule,
+} from '#cache';
 import { type LibraryPeer, OURS, type Tier } from '../names.js';
 import { repeatFor } from '../timing.js';
 import { type Contender, PEER_CACHES, type Read } from './peers.js';
@@ -20,6 +31,8 @@ export interface Workload {
   readonly forgetful?: boolean;
   /** The calls invalidate their keys, and read nothing. */
   readonly removing?: boolean;
+  /** How ours is called, if not by `getOrLoad` on plain JSON. */
+  readonly via?: 'method' | 'codec';
 }
 
 export interface LibrarySetup extends Workload {
@@ -52,7 +65,15 @@ const RECORD = {
   status: 'active',
 };
 
-const { contender, tier, atOnce, keys: keyCount, forgetful, removing } = readSetup<LibrarySetup>();
+const {
+  contender,
+  tier,
+  atOnce,
+  keys: keyCount,
+  forgetful,
+  removing,
+  via,
+} = readSetup<LibrarySetup>();
 const keys = range(keyCount).map((index) => `${contender}-${index}`);
 let calls = 0;
 let loads = 0;
@@ -67,21 +88,41 @@ async function readThrough(load: Read): Promise<Contender> {
   }
   if (contender !== OURS) return PEER_CACHES[contender](tier, load);
 
-  // Default options, with metrics on.
-  const cache = createCache({ redis: REDIS_URL });
-  registerMetrics(cache, { registry: new Registry() });
-  await cache.open();
   const definition = defineCache<string>({
     name: 'record',
     key: (key) => [key],
     fresh: '1h',
     near: tier === 'memory',
     nearBytes: forgetful ? 1 : undefined,
+    ...(via === 'codec' && { codec: richCodec() }),
   });
+  if (via === 'method') return throughMethod(definition, load);
+
+  // Default options, with metrics on.
+  const cache = createCache({ redis: REDIS_URL });
+  registerMetrics(cache, { registry: new Registry() });
+  await cache.open();
   return {
     read: (key) => cache.getOrLoad(definition, key, () => load(key)),
     remove: (key) => cache.invalidate(definition, key),
   };
+}
+
+async function throughMethod(definition: CacheDefinition<string>, load: Read): Promise<Contender> {
+  @Injectable()
+  class Records {
+    @Cacheable(definition)
+    find(key: string): Promise<unknown> {
+      return load(key);
+    }
+  }
+  const options = { redis: REDIS_URL, metrics: { registry: new Registry() } };
+  @Module({ imports: [StampedeCacheModule.forRoot(options)], providers: [Records] })
+  class RecordsModule {}
+
+  const app = await NestFactory.createApplicationContext(RecordsModule, { logger: ['error'] });
+  const [records, cache] = [app.get(Records), app.get(StampedeCache)];
+  return { read: (key) => records.find(key), remove: (key) => cache.invalidate(definition, key) };
 }
 
 const { read, remove } = await readThrough((key) => {

@@ -17,6 +17,16 @@ export const LIBRARY_ROWS: Record<string, Row> = {
     { tier: 'memory', atOnce: 1, keys: 1 },
     { atLeast: 2, aim: 3 },
   ),
+  method: calls(
+    '`@Cacheable`, near hit',
+    { tier: 'memory', atOnce: 1, keys: 1, via: 'method' },
+    { atLeast: 2 },
+  ),
+  codec: calls(
+    '`getOrLoad`, near hit with a codec',
+    { tier: 'memory', atOnce: 1, keys: 1, via: 'codec' },
+    { atLeast: 1 },
+  ),
   redis: calls(
     '`getOrLoad`, Redis hit, 64 at once over 1,000 keys',
     { tier: 'redis', atOnce: 64, keys: 1000 },
