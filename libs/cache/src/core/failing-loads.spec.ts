@@ -124,6 +124,20 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
     expect(await reader.cache.getOrLoad(strict, undefined, source.load)).toBe('v1');
   });
 
+  test('without Redis too, an invalidation ends a cool-down', async () => {
+    const [{ cache, faults }] = await fleet.start(1);
+    [faults.down, source.error] = [true, new Error('no such row')];
+    for (let count = 0; count < 2; count++) {
+      await expect(cache.getOrLoad(strict, undefined, source.load)).rejects.toBe(source.error);
+    }
+    source.error = undefined;
+    await outcome(cache.invalidate(strict, undefined));
+    expect([await cache.getOrLoad(strict, undefined, source.load), source.loads]).toEqual([
+      'v1',
+      2,
+    ]);
+  });
+
   test('a failure that an invalidation has overtaken starts no cool-down', async () => {
     const [reader, writer] = await fleet.start(2);
     await fleet.redis?.set(cool('strict'), 9, 'PX', 9000);

@@ -200,6 +200,20 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     expect(await expectSameHit(versions({}, [Rows]), ...BOTH)).toHaveLength(2);
   });
 
+  test("a declared loader's absence is told in the route's own words", async () => {
+    @Injectable()
+    class Rows {
+      @Loads(item) find() {}
+    }
+    const build = app(fail(new NotFoundException('No such item.')), { providers: [Rows] });
+    const { http, cache } = await apps.start({
+      adapter,
+      ...build((each: any) => Cached(each, { audience: 'everyone' })),
+    });
+    await cache.getOrLoad(item, { id: '1' }, () => null);
+    await http.get('/1').expect(404, /No such item/);
+  });
+
   test('no CDN may keep an answer unasked, nor one with a cookie, nor mix up versions', async () => {
     const [unasked] = await expectSameHit(
       app(() => ROWS),
