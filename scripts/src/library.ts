@@ -1,67 +1,42 @@
 import assert from 'node:assert/strict';
-import { cp, readdir, readFile, writeFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { execa } from 'execa';
-import { CHECKOUT, install, pack, passed } from './project.js';
-import { runJob, runPods, SETUPS } from './scenarios.js';
+import { checkGeneratedTests } from './generated-tests.js';
+import { checkExamples, checkFirstExample, createApp, type AppKind } from './nest-app.js';
+import { CHECKOUT, pack } from './project.js';
+import { LIBRARY_NAME } from './sources.js';
+import { checkStandalone } from './standalone.js';
+import { checkTypeOrm } from './typeorm.js';
 
-const NAME = 'nestjs-stampede-cache';
-const LIBRARY = join(CHECKOUT, 'libs/cache');
-const APP_PACKAGES = [
-  '@nestjs/common@12',
-  '@nestjs/core@12',
-  'reflect-metadata',
-  'rxjs',
-  'zod@4',
-  'typescript@6',
-  '@types/node@20',
+type Step = (app: string, kind: AppKind) => Promise<void>;
+
+/** Each step builds on what the one before has left in the app. */
+const STEPS: Step[] = [checkGeneratedTests, checkFirstExample, checkExamples];
+
+const APPS: (AppKind & { steps: Step[] })[] = [
+  { nest: 10, format: 'cjs', ioredis: 5, steps: STEPS },
+  { nest: 11, format: 'cjs', ioredis: 6, steps: [...STEPS, checkTypeOrm] },
+  { nest: 12, format: 'esm', ioredis: 6, steps: STEPS },
+  // Below Node 24.9, its Jest cannot load Nest 12 itself.
+  { nest: 12, format: 'cjs', ioredis: 5, steps: [checkFirstExample] },
 ];
 
-/** A TypeScript block whose first line names its file. */
-const EXAMPLE = /^```ts\n\/\/ (src\/\S+)\n(.*?)^```/gms;
-const IN_ANOTHER_PACKAGE = new RegExp(`^node_modules/(?!${NAME}/)`);
-
-/** Builds new Nest apps from the packed README's examples, as they stand, and runs them. */
+/** Installs the packed library in new projects, and runs its README's examples there. */
 export async function checkLibrary(folder: string): Promise<void> {
-  const tarball = await pack(LIBRARY, folder);
-  for (const adapter of ['express', 'fastify']) {
-    const app = join(folder, adapter);
-    await install(app, [...APP_PACKAGES, `@nestjs/platform-${adapter}@12`, tarball]);
-    await writeSources(app);
-    for (const type of ['module', 'commonjs']) {
-      await compile(app, type);
-      await runJob(app);
-      passed(`${adapter}, ${type}: strict types, outside Nest`);
-      for (const setup of SETUPS) {
-        await runPods(app, adapter, setup);
-        passed(`${adapter}, ${type}, ${setup}: route, service, audience, tag, soft timeout`);
-      }
-    }
+  const tarball = await pack(join(CHECKOUT, 'libs/cache'), folder);
+  const standalone = join(folder, 'standalone');
+  await checkStandalone(standalone, tarball);
+  await assertShipsNoTests(join(standalone, 'node_modules', LIBRARY_NAME));
+  for (const { steps, ...kind } of APPS) {
+    const app = await createApp(folder, tarball, kind);
+    for (const step of steps) await step(app, kind);
   }
 }
 
-async function writeSources(app: string): Promise<void> {
-  const installed = join(app, 'node_modules', NAME);
+async function assertShipsNoTests(installed: string): Promise<void> {
   const files = await readdir(installed, { recursive: true });
   assert.deepEqual(
-    files.filter((file) => /^(src|dist\/testing)|\.spec\./.test(file)),
+    files.filter((file) => /^(src|dist\/(cjs\/)?testing)|\.spec\./.test(file)),
     [],
   );
-
-  await cp(join(CHECKOUT, 'scripts/consumer'), app, { recursive: true });
-  const readme = await readFile(join(installed, 'README.md'), 'utf8');
-  for (const [, path, code] of readme.matchAll(EXAMPLE)) await writeFile(join(app, path!), code!);
-}
-
-/** `skipLibCheck` is off, but only this package and the app answer for their declarations. */
-async function compile(app: string, type: string): Promise<void> {
-  await execa({ cwd: app })`npm pkg set type=${type}`;
-  const tsc = join(app, 'node_modules/.bin/tsc');
-  const { stdout } = await execa({ cwd: app, lines: true, reject: false })`${tsc} --pretty false`;
-  assert.deepEqual(
-    stdout.filter((line) => /^\S/.test(line) && !IN_ANOTHER_PACKAGE.test(line)),
-    [],
-  );
-  const main = await readFile(join(app, 'dist/main.js'), 'utf8');
-  assert.equal(main.includes('require('), type === 'commonjs');
 }

@@ -1,45 +1,44 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { execa } from 'execa';
-import { reservePort, startProgram, startRedis, waitUntil, type Program } from '#local-stack';
+import { startRedis, waitUntil } from '#local-stack';
+import { POST, startPod, type Pod } from './pod.js';
 
 /** `url` is `forRoot`, `client` is `forRootAsync` with the app's metrics, `memory` has no Redis. */
 export const SETUPS = ['url', 'client', 'memory'] as const;
 type Setup = (typeof SETUPS)[number];
 
-interface Pod {
-  readonly program: Program;
-  /** Fails unless the answer is a success. */
-  call(path: string, init?: RequestInit): Promise<Response>;
-  read(path: string, init?: RequestInit): Promise<string>;
-}
-
-const POST = { method: 'POST' };
-
-/** Each load gives a new number, so two runs agree only through Redis. */
-export async function runJob(cwd: string): Promise<void> {
+export async function runFirstExample(app: string): Promise<void> {
   const redis = await startRedis();
-  const run = async (): Promise<string> =>
-    (await execa({ cwd, env: { REDIS_URL: redis.url }, timeout: 60_000 })`node dist/job.js`).stdout;
-  const first = await run();
-  assert.match(first, /\d/);
-  assert.equal(await run(), first);
+  const env = { REDIS_URL: redis.url };
+  const [one, other] = await Promise.all([startPod(app, env), startPod(app, env)]);
+  await loadsOnce(one, other);
+  await Promise.all([one.program.stop(), other.program.stop()]);
   await redis.stop();
 }
 
-export async function runPods(cwd: string, adapter: string, setup: Setup): Promise<void> {
+export async function runExamples(
+  app: string,
+  adapter: 'express' | 'fastify',
+  setup: Setup,
+): Promise<void> {
   const redis = setup === 'memory' ? undefined : await startRedis();
   const env = { ADAPTER: adapter, SETUP: setup, REDIS_URL: redis?.url };
-  const one = await startPod(cwd, env);
-  const other = redis ? await startPod(cwd, env) : one;
+  const [one, other = one] = await Promise.all([startPod(app, env), redis && startPod(app, env)]);
+  const { headers } = await one.call('/metrics');
+  assert.equal(headers.get('x-powered-by'), adapter === 'express' ? 'Express' : null);
 
   await loadsOnce(one, other);
+  await revalidates(one, other);
   await keepsUsersApart(one, other);
   await invalidatesByTag(one, other);
+  await cachesMethod(one, other);
   await waitsBriefly(one);
-  if (setup === 'client') {
+  if (redis && setup === 'client') {
     assert.match(await one.read('/metrics'), /^shop_cache_requests_total\{cache="report".* [1-9]/m);
-    assert.equal(await redis?.call('EXISTS', 'shop:report:v1:eu'), 1);
+    await waitUntil(
+      async () => (await redis.call('EXISTS', 'shop:rates:v1:EUR')) === 1,
+      'the warmer',
+    );
   }
 
   await Promise.all([one.program.stop(), other.program.stop()]);
@@ -54,6 +53,18 @@ async function loadsOnce(one: Pod, other: Pod): Promise<void> {
   assert.match((await one.call('/reports/eu')).headers.get('cache-status') ?? '', /hit/);
 }
 
+async function revalidates(one: Pod, other: Pod): Promise<void> {
+  const etag = (await one.call('/reports/eu')).headers.get('etag');
+  assert.ok(etag, 'The route sent no ETag');
+  // Without a Cache-Control of ours, fetch adds `no-cache` to a conditional request.
+  const ask = (tag: string): Promise<Response> =>
+    other.call('/reports/eu', { headers: { 'if-none-match': tag, 'cache-control': 'max-age=0' } });
+  const unchanged = await ask(etag);
+  assert.equal(unchanged.status, 304);
+  assert.match(unchanged.headers.get('cache-status') ?? '', /hit/);
+  assert.equal((await ask('"another"')).status, 200);
+}
+
 async function keepsUsersApart(one: Pod, other: Pod): Promise<void> {
   const as = (user: string): RequestInit => ({ headers: { 'x-user': user } });
   const first = await one.read('/orders', as('u1'));
@@ -62,7 +73,8 @@ async function keepsUsersApart(one: Pod, other: Pod): Promise<void> {
   const again = await other.call('/orders?status=open', as('u1'));
   assert.equal(await again.text(), first);
   assert.match(again.headers.get('cache-control') ?? '', /private/);
-  await assert.rejects(one.call('/orders'), /403/);
+  await assert.rejects(one.call('/orders'), /answered 403/);
+  await assert.rejects(one.call('/orders?status=lost', as('u1')), /answered 400/);
 }
 
 async function invalidatesByTag(writer: Pod, reader: Pod): Promise<void> {
@@ -77,6 +89,14 @@ async function invalidatesByTag(writer: Pod, reader: Pod): Promise<void> {
   await waitUntil(async () => isDeepStrictEqual(await readBoth(reader), after), 'the tag', 2000);
 }
 
+async function cachesMethod(one: Pod, other: Pod): Promise<void> {
+  const first = await one.read('/users/1');
+  assert.match(first, /"label":"Ada of Core"/);
+  assert.equal(await other.read('/users/1'), first);
+  await one.call('/users/1/rename/Grace', POST);
+  assert.match(await one.read('/users/1'), /"label":"Grace of Core"/);
+}
+
 /** On a key that is not warmed, so that only these reads load it. */
 async function waitsBriefly(pod: Pod): Promise<void> {
   const first = await pod.read('/rates/USD');
@@ -86,22 +106,4 @@ async function waitsBriefly(pod: Pod): Promise<void> {
   await pod.call('/slow-down', POST);
   await pod.call('/rates/USD/expire', POST);
   assert.equal(await pod.read('/rates/USD'), fresh);
-}
-
-async function startPod(cwd: string, env: Record<string, string | undefined>): Promise<Pod> {
-  const port = await reservePort();
-  const program = await startProgram({
-    name: 'the app',
-    command: process.execPath,
-    args: ['dist/main.js'],
-    cwd,
-    env: { ...env, PORT: String(port) },
-    isReady: ({ output }) => output.includes('Listening'),
-  });
-  const call: Pod['call'] = async (path, init) => {
-    const response = await fetch(`http://127.0.0.1:${port}${path}`, init);
-    assert.ok(response.ok, `${path} answered ${response.status}\n${program.output}`);
-    return response;
-  };
-  return { program, call, read: async (path, init) => (await call(path, init)).text() };
 }

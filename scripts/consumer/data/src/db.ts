@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { Team, User } from './entities.js';
 
 export interface Product {
   shop: string;
@@ -10,6 +11,8 @@ export interface Rates {
   currency: string;
   load: number;
 }
+
+const names = new Map([['1', 'Ada']]);
 
 /** The README's data access. Each answer has a random `load`, which tells one load from another. */
 export const db = {
@@ -26,6 +29,12 @@ export const db = {
   }),
   rates: (currency: string): Promise<Rates> =>
     setTimeout(db.ratesDelayMs, { currency, load: Math.random() }),
+  user: async (id: string): Promise<User | null> => {
+    if (!names.has(id)) return null;
+    const team = Object.assign(new Team(), { name: 'Core' });
+    return Object.assign(new User(), { id, name: names.get(id), team, load: Math.random() });
+  },
+  renameUser: async (id: string, name: string): Promise<void> => void names.set(id, name),
   total: async (): Promise<number> => Math.random(),
   rename: async (_shop: string, _id: string, _name: string): Promise<void> => {},
   discount: async (_shop: string): Promise<void> => {},

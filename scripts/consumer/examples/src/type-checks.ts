@@ -1,0 +1,28 @@
+// Only compiled, never run.
+import { defineCache, type StampedeCache } from 'nestjs-stampede-cache';
+import type { User } from './entities.js';
+import { user } from './users.service.js';
+
+/** Unlike an assignment, it tells `any` and a lookalike from the type itself. */
+type Same<A, B> =
+  (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+
+export async function readIsTheEntity(
+  cache: StampedeCache,
+  load: () => Promise<User>,
+): Promise<true> {
+  const read = await cache.getOrLoad(user, '1', load);
+  return true satisfies Same<typeof read, User>;
+}
+
+export async function loaderMayReturnNull(
+  cache: StampedeCache,
+  load: () => Promise<User | null>,
+): Promise<true> {
+  const read = await cache.getOrLoad(user, '1', load);
+  return true satisfies Same<typeof read, User | undefined>;
+}
+
+defineCache<{ id: number }>({ name: 'keyed', fresh: '1m', key: ({ id }) => [id] });
+// @ts-expect-error Without a key, every id would share one value.
+defineCache<{ id: number }>({ name: 'keyless', fresh: '1m' });
