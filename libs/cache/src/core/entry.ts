@@ -1,4 +1,3 @@
-import type { Jsonify, ReadonlyDeep } from 'type-fest';
 import { toJson } from './json.js';
 import type { Policy } from './policy.js';
 import type { Stamps, StoredContent, StoredEntry } from './store.js';
@@ -8,7 +7,20 @@ export type Cached<Value> = unknown extends Value
   ? unknown
   : Value extends null | undefined
     ? undefined
-    : ReadonlyDeep<Jsonify<Value>>;
+    : FrozenJson<Value>;
+
+/** Ours and exported, as an app's declaration files cannot name a dependency's types. */
+export type FrozenJson<Value> = unknown extends Value
+  ? Value
+  : Value extends string | number | boolean | null | undefined
+    ? Value
+    : Value extends { toJSON(): infer Json }
+      ? FrozenJson<Json>
+      : Value extends readonly unknown[]
+        ? number extends Value['length']
+          ? readonly FrozenJson<Value[number]>[]
+          : { readonly [Index in keyof Value]: FrozenJson<Value[Index]> }
+        : { readonly [Key in keyof Value]: FrozenJson<Value[Key]> };
 
 /** A loader's way to say "not found" with a reason, which is cached with it. */
 export class NotFound {
