@@ -8,5 +8,5 @@ echo '{ "type": "commonjs" }' > dist/cjs/package.json
 
 # devalue comes only as an ES module, which Jest cannot require in its default set-up.
 codecs=dist/cjs/values/codecs.js
-esbuild $codecs --bundle --platform=node '--external:../core/*' --outfile=$codecs --allow-overwrite --log-level=warning
+esbuild $codecs --bundle --platform=node --external:./json.js --outfile=$codecs --allow-overwrite --log-level=warning
 cp ../../node_modules/devalue/LICENSE dist/cjs/LICENSE.devalue

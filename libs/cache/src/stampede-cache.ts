@@ -14,7 +14,7 @@ import { DisabledReader } from './disabled-reader.js';
 import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/forwarding-store.js';
 import { ResendingStore } from './stores/resending-store.js';
-import { decode, encoding, valueOf } from './values/encoding.js';
+import { encoding, formatOf, valueOf } from './values/encoding.js';
 
 export interface CacheSettings extends LoadLimits {
   /** Starts every key. */
@@ -234,7 +234,7 @@ export class StampedeCache {
   }
 
   private register(definition: AnyDefinition): Reader {
-    const { name, version = 1, codec } = definition;
+    const { name, version = 1 } = definition;
     const { store, limiter, clock, changes, settings } = this;
     if (this.readers.some((reader) => reader.name === name)) {
       throw new TypeError(`Two cache definitions are named "${name}". Rename one of them.`);
@@ -247,7 +247,7 @@ export class StampedeCache {
       store,
       limiter,
       hotKeys,
-      assertReadable: (value) => codec && decode(codec, value),
+      format: formatOf(definition, policy),
       emit: (event) => this.listeners.forEach((listener) => listener(event)),
       clock,
       random,

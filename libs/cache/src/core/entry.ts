@@ -1,5 +1,3 @@
-import { toJson } from './json.js';
-import type { Policy } from './policy.js';
 import type { Stamps, StoredContent, StoredEntry } from './store.js';
 
 /** What a `Value` is once cached: its JSON form, frozen. "Not found" is `undefined`. */
@@ -25,6 +23,12 @@ export type FrozenJson<Value> = unknown extends Value
 /** A loader's way to say "not found" with a reason, which is cached with it. */
 export class NotFound {
   constructor(readonly reason: unknown) {}
+}
+
+/** What may be stored, and what of the stored is usable. Both throw to say no. */
+export interface Format {
+  toJson(value: unknown): string;
+  assertReadable(value: unknown): void;
 }
 
 /** Content, and when it was built, turns stale and dies, by this process's clock. */
@@ -64,18 +68,10 @@ export class Content implements StoredContent {
     this.bytes = 600 + 2 * json.length + freezeAndWeigh(parsed);
   }
 
-  /** Throws if the value would not survive as JSON, or is too large. */
-  static of(loadId: string, loaded: unknown, { maxValueBytes }: Policy): Content {
+  static of(loadId: string, loaded: unknown, format: Format): Content {
     const found = loaded !== undefined && loaded !== null && !(loaded instanceof NotFound);
     const payload = loaded instanceof NotFound ? loaded.reason : loaded;
-    const json = toJson(payload ?? null);
-    const size = Buffer.byteLength(json);
-    if (size > maxValueBytes) {
-      throw new RangeError(
-        `The value is ${size} bytes as JSON, and maxValueBytes allows ${maxValueBytes}. Cache it in parts, or raise that option.`,
-      );
-    }
-    return new Content({ loadId, found, json });
+    return new Content({ loadId, found, json: format.toJson(payload ?? null) });
   }
 
   /** The value as a promise that is made once, so that a hit makes none. */
@@ -87,7 +83,7 @@ export class Content implements StoredContent {
 /** Counts the store's times from when it was asked, so that a slow reply lengthens no life. */
 export function entryFrom(
   content: Content,
-  { age, freshFor, livesFor, buildMs }: StoredEntry,
+  { age, freshFor, livesFor, buildMs }: Omit<StoredEntry, keyof StoredContent>,
   stamps: Stamps | undefined,
   askedAt: number,
 ): Entry {

@@ -289,7 +289,7 @@ export class Flight {
     if (!stored || !this.waiters.any || judge(stored.loadId, stamps) === 'lost') return;
     this.waiters.handOff(stored.loadId, () => {
       const content = this.contentOf(stored, copy);
-      const times = { ...stored, age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
+      const times = { age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
       return content && entryFrom(content, times, stamps, this.runtime.deps.clock.now());
     });
   }
@@ -298,7 +298,7 @@ export class Flight {
     try {
       if (stored.loadId === copy?.content.loadId) return copy.content;
       const content = new Content(stored);
-      if (content.found) this.runtime.deps.assertReadable(content.value);
+      if (content.found) this.runtime.deps.format.assertReadable(content.value);
       return content;
     } catch {
       this.runtime.deps.emit({ type: 'unreadable-entry', cache: this.runtime.name });

@@ -42,7 +42,9 @@ function escape(segment: KeySegment): string {
   if (Array.isArray(segment)) return `%list.${escape(joinSegments(segment))}`;
   if (isDate(segment)) return `%time.${segment.getTime()}`;
   if (typeof segment === 'object' || typeof segment === 'function') {
-    throw new TypeError('A key segment cannot be an object. Put its fields in the key one by one.');
+    throw new TypeError(
+      'A key segment cannot be an object. Put its fields in the key one by one. On a route, key is given one object with all the inputs.',
+    );
   }
   const text = typeof segment === 'string' ? segment : String(segment);
   if (PLAIN.test(text)) return text;

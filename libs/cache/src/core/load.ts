@@ -45,6 +45,8 @@ let runningCount = 0;
 /** One load of one key, which has its permit and its lock: run, store, and release. */
 export class Load implements LoadContext {
   isRunning: boolean = false;
+  /** Its loader has asked for its own key, and that read's loader is running in its place. */
+  isDelegating: boolean = false;
   private readonly aborter: AbortController = new AbortController();
   private reject: ((reason: unknown) => void) | undefined;
   private cancelRenewal: (() => void) | undefined;
@@ -85,7 +87,7 @@ export class Load implements LoadContext {
     try {
       if (this.plan.lock) this.keepRenewing();
       const loaded = await this.callLoader(onLoaderEnd);
-      return await this.save(Content.of(this.plan.loadId, loaded, this.runtime.policy));
+      return await this.save(Content.of(this.plan.loadId, loaded, this.runtime.deps.format));
     } catch (error) {
       await this.fail(error, beganTick);
       throw error;

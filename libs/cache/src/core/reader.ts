@@ -1,10 +1,11 @@
 import { AsyncResource } from 'node:async_hooks';
 import { LRUCache } from 'lru-cache';
+import { Content, entryFrom } from './entry.js';
 import type { Result } from './events.js';
 import { andThen, type Eventual } from './eventual.js';
 import { Flight } from './flight.js';
 import { joinSegments, type Audience } from './key.js';
-import { Load, type Loader, type Task } from './load.js';
+import { Load, type LoadContext, type Loader, type Task } from './load.js';
 import type { Copy } from './near-cache.js';
 import { longestWait } from './policy.js';
 import { Runtime } from './runtime.js';
@@ -30,14 +31,27 @@ export class Reader extends Runtime {
 
   /** One read: from this process's copy if that can be proved current, and else through a flight. */
   read(id: string, loader: Loader, args: unknown, audience?: Audience): Eventual<Answer> {
-    const parent = Load.current?.runtime;
-    if (parent === this || (parent?.definition.tags && this.definition.tags)) {
+    const parent = Load.current;
+    if (parent?.runtime === this && parent.task.key.id === id && !parent.isDelegating) {
+      // A route's handler has called the service that reads the same entry.
+      parent.isDelegating = true;
+      return this.readUncached(loader, parent).finally(() => (parent.isDelegating = false));
+    }
+    if (parent?.runtime === this || (parent?.runtime.definition.tags && this.definition.tags)) {
       return this.readForLoad(this.task(id, loader, args, audience));
     }
     return andThen(
       this.hit(id),
       (answer) => answer ?? this.readThrough(this.task(id, loader, args, audience)),
     );
+  }
+
+  /** Shares nothing, but gives the value the form that the cache would, and refuses the same ones. */
+  protected async readUncached(loader: Loader, context: LoadContext): Promise<Answer> {
+    const content = Content.of('', await loader(context), this.deps.format);
+    const times = { age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
+    const entry = entryFrom(content, times, undefined, this.deps.clock.now());
+    return { entry, result: 'miss' };
   }
 
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */

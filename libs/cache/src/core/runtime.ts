@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from './clock.js';
 import type { AnyDefinition } from './definition.js';
+import type { Format } from './entry.js';
 import { CacheUnavailableError, type UnavailableReason } from './errors.js';
 import type { CacheEvent } from './events.js';
 import { joinSegments } from './key.js';
@@ -16,8 +17,7 @@ export interface Dependencies {
   readonly store: Store;
   readonly limiter: Limiter;
   readonly hotKeys: { record(id: string): void; isHot(id: string): boolean };
-  /** Throws if a stored value is of no use to this process. */
-  readonly assertReadable: (value: unknown) => void;
+  readonly format: Format;
   readonly emit: (event: CacheEvent) => void;
   readonly clock: Clock;
   readonly random: () => number;

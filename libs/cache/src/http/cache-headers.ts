@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.js';
 import type { Reader } from '../core/reader.js';
 import type { Answer } from '../core/waiters.js';
-import { addVary, type Reply } from './transport.js';
+import { addVary, type Reply, type Transport } from './transport.js';
 
 /** No invalidation reaches a CDN, so it may keep even stale-tolerant data only briefly. */
 const DOWNSTREAM_SECONDS = 5;
@@ -20,6 +20,7 @@ export class CacheHeaders {
   constructor(
     private readonly reader: Reader,
     private readonly exposure: Exposure,
+    private readonly transport: Transport,
   ) {
     const { servesStale, fresh } = reader.policy;
     const maxAge = Math.min(DOWNSTREAM_SECONDS, Math.floor(fresh / 1000));
@@ -33,10 +34,18 @@ export class CacheHeaders {
     reply.header('cache-status', cacheStatus(answer, this.reader.deps.clock));
     if (isPublic && versionHeader) addVary(reply, versionHeader);
     if (reply.getHeader('cache-control') !== undefined) return;
-    const isPersonal = isPublic && reply.getHeader('set-cookie') !== undefined;
-    const control = isPersonal ? PRIVATE : this.control;
-    reply.header('cache-control', answer.entry.content.found ? control : 'no-store');
+    const control = answer.entry.content.found ? this.control : 'no-store';
+    reply.header('cache-control', control);
+    if (isPublic) this.transport.beforeSending(reply, this.keepPrivateIfPersonal);
   }
+
+  /** An interceptor may yet refuse the request, and middleware may yet start a session. */
+  private readonly keepPrivateIfPersonal = (reply: Reply): void => {
+    const isPersonal = reply.statusCode >= 400 || reply.getHeader('set-cookie') !== undefined;
+    if (isPersonal && reply.getHeader('cache-control') === this.control) {
+      reply.header('cache-control', PRIVATE);
+    }
+  };
 }
 
 /** RFC 9211. `ttl` is the fresh time left in seconds, and negative for a stale answer. */

@@ -1,3 +1,5 @@
+import type { ServerResponse } from 'node:http';
+import onHeaders from 'on-headers';
 import { andThen } from '../core/eventual.js';
 import type { Representation } from './representation.js';
 import { canFinish, finish, type Reply, type Request, type Transport } from './transport.js';
@@ -45,6 +47,18 @@ export class ExpressTransport implements Transport {
       const finished = finish(response, representation, response.req.headers);
       const sending = andThen(finished, (bytes) => void send.call(response, bytes ?? undefined));
       sending?.catch((error: Error) => response.destroy(error));
+      return response;
+    };
+  }
+
+  beforeSending(reply: Reply, check: (reply: Reply) => void): void {
+    const response = reply as unknown as ServerResponse;
+    onHeaders(response, () => check(reply));
+    // A session sets its cookie in a listener that runs after this one.
+    const setHeader = response.setHeader.bind(response);
+    response.setHeader = (name, value) => {
+      setHeader(name, value);
+      if (name.toLowerCase() === 'set-cookie') check(reply);
       return response;
     };
   }

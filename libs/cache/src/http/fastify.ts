@@ -7,8 +7,12 @@ import { canFinish, finish, type Reply, type Request, type Transport } from './t
 const ROUTE_CONFIG = '__fastify_route_config__';
 const IS_CACHED = Symbol('cached route');
 const OFFERED = Symbol('offered representation');
+const CHECK = Symbol('check before sending');
 
-type Offering = FastifyReply & { [OFFERED]?: Representation | null };
+type Offering = FastifyReply & {
+  [OFFERED]?: Representation | null;
+  [CHECK]?: ((reply: Reply) => void) | null;
+};
 
 /**
  * On Fastify the two steps are the route's serializer and its last `onSend` hook. Fastify calls that
@@ -27,7 +31,7 @@ export class FastifyTransport implements Transport {
       const config = Reflect.getMetadata(ROUTE_CONFIG, handler) as object | undefined;
       Reflect.defineMetadata(ROUTE_CONFIG, { ...config, [IS_CACHED]: true }, handler);
     }
-    fastify.decorateReply(OFFERED, null);
+    fastify.decorateReply(OFFERED, null).decorateReply(CHECK, null);
     fastify.addHook('onRoute', (route) => {
       if (IS_CACHED in (route.config ?? {})) this.install(route);
     });
@@ -56,6 +60,10 @@ export class FastifyTransport implements Transport {
     (reply as Offering)[OFFERED] = representation;
   }
 
+  beforeSending(reply: Reply, check: (reply: Reply) => void): void {
+    (reply as Offering)[CHECK] = check;
+  }
+
   private install(route: RouteOptions): void {
     if (route.schema?.response === undefined) {
       route.schema = { ...route.schema, response: { 200: {}, '2xx': {} } };
@@ -75,7 +83,8 @@ export class FastifyTransport implements Transport {
 }
 
 const sendFinished: onSendHookHandler = (request, reply, payload, done) => {
-  const offered = (reply as Offering)[OFFERED];
+  const { [OFFERED]: offered, [CHECK]: check } = reply as Offering;
+  check?.(reply);
   if (!offered || !canFinish(reply, offered, payload)) return done(null, payload);
   const bytes = finish(reply, offered, request.headers);
   if (bytes instanceof Promise) bytes.then((compressed) => done(null, compressed), done);

@@ -6,6 +6,7 @@ import type { Representation } from './representation.js';
 /** What Fastify's and Express's requests have in common. Nest adds `hosts`. */
 export interface Request {
   readonly headers: IncomingHttpHeaders;
+  readonly query: Readonly<Record<string, unknown>>;
   readonly params: Readonly<Record<string, unknown>>;
   readonly hosts?: Readonly<Record<string, unknown>>;
 }
@@ -32,6 +33,8 @@ export interface Transport {
   sendsUnseen(reply: Reply, body: unknown): boolean;
   /** If the response's text turns out to be this one, it gets the ETag and the compressed forms. */
   offer(reply: Reply, representation: Representation): void;
+  /** Calls `check` once the status and the cookies are final, and perhaps before. */
+  beforeSending(reply: Reply, check: (reply: Reply) => void): void;
 }
 
 export function isSent(reply: Reply): boolean {

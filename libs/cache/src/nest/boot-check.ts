@@ -14,7 +14,13 @@ export function bindAll(bindings: Bindings, discovery: DiscoveryService): void {
     if (controllers.some(({ metatype }) => metatype === misplaced.owner)) continue;
     throw refusal('@Cached', misplaced, 'it is not in a controller. Use @Cacheable.');
   }
-  for (const route of methodsWith<RouteSpec>(CACHED_ROUTE, controllers)) {
+  const routes = methodsWith<RouteSpec>(CACHED_ROUTE, controllers);
+  for (const route of routes) {
+    if (routes.some((other) => other.owner === route.owner && other.wrapper !== route.wrapper)) {
+      const problem =
+        'its controller is in two modules, which would share their answers. Give each module a subclass of its own.';
+      throw refusal('@Cached', route, problem);
+    }
     if (route.value.audience === 'everyone' && dependsOnRequest(route.wrapper)) {
       const problem =
         'its controller is request-scoped, so the key cannot cover what it depends on. Make the audience a function that names that.';

@@ -67,6 +67,7 @@ test.each([
   [null],
   [undefined],
   [0],
+  [[1, undefined]],
   [{ at: new Date(0), id: 1n, tags: new Set(['a']), mean: NaN }],
 ])('%p comes back as it was returned', async (value) => {
   const [a, b] = [await start(), await start()];
@@ -94,7 +95,15 @@ test('neither another method nor an argument outside the key shares an answer', 
     expect(await items.title('1', locale!)).toBe(`1 in ${locale}`);
   }
   const opaque = { id: '1', locale: (() => 'de') as any };
-  await expect(items.echo(opaque)).rejects.toThrow('The input "locale" is not in the key');
+  await expect(items.echo(opaque)).rejects.toThrow('The input "locale" is not plain data');
+  class Owner {
+    #name = 'a';
+    name() {
+      return this.#name;
+    }
+  }
+  const dto = Object.assign(new (class Find {})(), { id: '1', owner: new Owner() });
+  await expect(items.echo(dto)).rejects.toThrow('is not plain data');
 });
 
 test.each([

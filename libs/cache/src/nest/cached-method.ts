@@ -1,8 +1,7 @@
 import type { Type } from '@nestjs/common';
 import { andThen } from '../core/eventual.js';
-import { isPlain, lossIn, refusalOf, toJson } from '../core/json.js';
-import { Load } from '../core/load.js';
-import { CallKey } from './call-key.js';
+import { isPlain, lossIn, refusalOf, toJson } from '../values/json.js';
+import { CallKey, partsOf } from './call-key.js';
 import { notFound, type Entries, type Result } from './entries.js';
 import type { Input, MethodSpec } from './metadata.js';
 import { packExactly, unpack, type Packed } from './packing.js';
@@ -22,7 +21,7 @@ export class CachedMethod {
     const seen = toArgs ? namedBy(toArgs) : entries.shares ? 2 : 1;
     if (declared <= seen) return;
     throw new TypeError(
-      `it has ${declared} parameters, and the key would see ${seen}. Name them all in the option args, as in { args: (shop, id) => ({ shop, id }) }.`,
+      `it has ${declared} parameters, and the key would see ${seen}. Name them all in the option args, with no defaults, as in { args: (shop: string, id: string) => ({ shop, id }) }.`,
     );
   }
 
@@ -31,7 +30,6 @@ export class CachedMethod {
     try {
       const key = this.keyOf(spec.toArgs ? spec.toArgs(...params) : params[0], params);
       const run = (): unknown => spec.original.apply(instance, params);
-      if (entries.shares && isLoading(entries, key)) return this.runAsLoader(run);
       const call = { key, audience: undefined, run, pack, readsMore };
       return Promise.resolve(andThen(entries.read(call), this.resultOf));
     } catch (error) {
@@ -48,32 +46,20 @@ export class CachedMethod {
       for (const name in args) {
         const value = (args as Input)[name];
         if (!key.fieldsRead.includes(name)) key.add(name, value);
-        else if (!shares) key.addParts(name, value);
+        else if (!shares) key.add(name, partsOf(value));
       }
     } else if (reader.definition.key === undefined) key.add('its argument', args);
-    else if (!shares) key.addParts('its argument', args);
+    else if (!shares) key.add('its argument', partsOf(args));
     // A rest parameter hides from the constructor how many there are.
     if (!this.spec.toArgs && !shares && params.length > 1)
       key.add('its arguments', params.slice(1));
     return key;
   }
 
-  private async runAsLoader(run: () => unknown): Promise<unknown> {
-    const value = await run();
-    if (!this.spec.definition.codec) refuseUnlessJson(value);
-    return value;
-  }
-
   private readonly resultOf = ({ answer, stored }: Result): unknown =>
     answer.entry.content.found
       ? unpack(stored as Packed, this.spec.definition.codec)
       : notFound(stored);
-}
-
-/** Whether the call comes from the load of its own entry, as the warmer's does. */
-function isLoading({ reader }: Entries, { id }: CallKey): boolean {
-  const loading = Load.current?.task.key;
-  return loading?.space === reader && loading.id === id;
 }
 
 function pack(value: NonNullable<unknown>, isShared: boolean): Packed {
@@ -83,7 +69,7 @@ function pack(value: NonNullable<unknown>, isShared: boolean): Packed {
 
 /** A shared entry is plain JSON, in which a `Date` would turn into text behind the method's types. */
 function refuseUnlessJson(value: unknown): void {
-  toJson(value ?? null);
+  toJson(value);
   const loss = lossIn(value, false);
   if (loss) throw refusalOf(loss.value, loss.path);
 }

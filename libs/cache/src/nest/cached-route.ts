@@ -40,7 +40,7 @@ export class CachedRoute {
     private readonly transport: Transport,
   ) {
     this.inputs = new RouteInputs(spec, pipeline.parameters, entries);
-    this.headers = new CacheHeaders(entries.reader, pipeline);
+    this.headers = new CacheHeaders(entries.reader, pipeline, transport);
     this.representations = new Representations(entries.reader, entries.name);
     this.isSeen = pipeline.hasInterceptors;
   }
@@ -83,7 +83,7 @@ export class CachedRoute {
     const { found } = answer.entry.content;
     if (stored.readsMore) this.inputs.noteReadsMore();
     const representation = found ? this.represent(result, plan.input) : undefined;
-    const revised = this.revised(exchange, plan);
+    const revised = this.inputs.revise(plan, exchange.request, !found);
     if (revised) return this.read(exchange, revised);
 
     exchange.isWaiting = false;
@@ -97,7 +97,11 @@ export class CachedRoute {
   }
 
   private fail(exchange: Exchange, plan: Plan, error: unknown): Eventual<unknown> {
-    const revised = this.revised(exchange, plan);
+    const revised = this.inputs.revise(
+      plan,
+      exchange.request,
+      !(error instanceof CacheUnavailableError),
+    );
     if (revised) return this.read(exchange, revised);
     exchange.isWaiting = false;
     if (!(error instanceof CacheUnavailableError) || isSent(exchange.reply)) throw error;
@@ -105,19 +109,19 @@ export class CachedRoute {
     throw new ServiceUnavailableException(error.message, { cause: error });
   }
 
-  /** A new plan, if an input that this one withheld has turned out to matter. */
-  private revised({ args, request }: Exchange, plan: Plan): Plan | undefined {
-    if (plan.known === this.inputs.known) return undefined;
-    const revised = this.inputs.plan(args, request);
-    return revised.key.rest === plan.key.rest ? undefined : revised;
-  }
-
   private async runHandler(exchange: Exchange, plan: Plan, context: LoadContext): Promise<unknown> {
     const { controller, reply } = exchange;
     const head = (): string => JSON.stringify([reply.statusCode, reply.getHeaders()]);
     const before = head();
-    const args = this.inputs.argsForHandler(plan, context.signal);
-    const returned = await this.spec.original.apply(controller, args);
+    const call = async (): Promise<unknown> =>
+      this.spec.original.apply(controller, this.inputs.argsForHandler(plan, context.signal));
+    const returned = await call().catch((error: unknown) => {
+      // `structuredClone` reads a whole query too, but refuses the proxy that would notice.
+      if ((error as Error | undefined)?.name !== 'DataCloneError' || plan.known.readsMore)
+        throw error;
+      this.inputs.noteReadsMore();
+      return call();
+    });
     const body: unknown = isObservable(returned) ? await lastValueFrom(returned) : returned;
     if (!exchange.isWaiting || isSent(reply) || head() === before) return body;
     throw new TypeError(

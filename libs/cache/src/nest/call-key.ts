@@ -62,15 +62,14 @@ export class CallKey {
     const text = fingerprint(value);
     if (text === undefined) {
       throw new TypeError(
-        `The input "${name}" is not in the key, and is not plain data. Use it in the definition's key, or do not pass it.`,
+        `The input "${name}" is not plain data, so the cache cannot tell two of them apart. Put a name for it in the key, and on a method pass that name through the option args.`,
       );
     }
     this.rest += `${name.length}:${name}=${text};`;
   }
+}
 
-  /** For an input that the key has read: of a list or an object, it may have used only a part. */
-  addParts(name: string, value: unknown): void {
-    if (typeof value !== 'object' || value === null || isDate(value)) return;
-    this.add(name, fingerprint(value));
-  }
+/** For an input that the key has read: of a list or an object, it may have used only a part. */
+export function partsOf(value: unknown): object | undefined {
+  return typeof value === 'object' && value !== null && !isDate(value) ? value : undefined;
 }

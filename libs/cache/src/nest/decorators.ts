@@ -25,20 +25,29 @@ export interface CacheableOptions<Args, Params extends unknown[]> {
   readonly args: (...params: Params) => Args;
 }
 
-/** Fits an async method that can be called with `Params`, or that has more. */
+/** Fits an async method whose arguments a function with these `Params` can take. */
 type AsyncDecorator<Params extends unknown[], Result = unknown> = <
-  Method extends (...params: [...Params, ...never[]]) => Promise<Result>,
+  Method extends (...params: never[]) => Promise<Result>,
 >(
   target: object,
   name: string | symbol,
-  descriptor: TypedPropertyDescriptor<Method>,
+  descriptor: TypedPropertyDescriptor<Method> &
+    (((...params: Params) => void) extends (...params: Parameters<Method>) => void
+      ? unknown
+      : never),
 ) => void;
 
 /**
  * Caches a `GET` route. Guards, interceptors and pipes run on every request, and the handler is the
  * loader. The definition's `key` is given its `@Query` and `@Param` values, merged into one object.
  */
-export function Cached<Args, Value, Input = Args, Request = never, Read = CachedValue<Value>>(
+export function Cached<
+  Args extends object | void,
+  Value,
+  Input = Args,
+  Request = never,
+  Read = CachedValue<Value>,
+>(
   definition: CacheDefinition<Args, Value, Read>,
   options: CachedOptions<Value, Input, Request, Read>,
 ): MethodDecorator {

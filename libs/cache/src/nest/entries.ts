@@ -2,15 +2,14 @@ import { hash } from 'node:crypto';
 import { NotFoundException, type Type } from '@nestjs/common';
 import { NotFound, type Content } from '../core/entry.js';
 import { andThen, type Eventual } from '../core/eventual.js';
-import { lossIn } from '../core/json.js';
+import { lossIn } from '../values/json.js';
 import { joinSegments, withAudience, type Audience } from '../core/key.js';
 import type { LoadContext } from '../core/load.js';
 import type { Reader } from '../core/reader.js';
 import type { Answer } from '../core/waiters.js';
-import { encode } from '../values/encoding.js';
 import type { CallKey } from './call-key.js';
 import type { Spec } from './metadata.js';
-import type { Packed } from './packing.js';
+import { encodeExactly, type Packed } from './packing.js';
 
 /** One call of a cached route or method. */
 export interface Call {
@@ -94,7 +93,7 @@ export class Entries {
     if (value === undefined || value === null) {
       return new NotFound(noted({ by: this.name, returned: value }));
     }
-    if (codec) return noted(encode(codec, value));
+    if (codec) return noted(encodeExactly(codec, value));
     const packed = await call.pack(value, isShared);
     return isShared ? value : noted(packed);
   }

@@ -18,6 +18,7 @@ import { Cacheable, Cached } from './decorators.js';
 const item = defineCache<{ id: string }, any>({ name: 'item', key: ({ id }) => [id], fresh: '1m' });
 const namesake = defineCache({ name: 'item', fresh: '1m' });
 const warmed = defineCache({ name: 'warmed', fresh: '1m', warm: [undefined] });
+const whole = defineCache({ name: 'whole', fresh: '1m' });
 const everyone = { audience: 'everyone' } as const;
 
 @Controller()
@@ -140,7 +141,7 @@ test.each([
 test('controllers that inherit one handler keep entries of their own', async () => {
   @Controller('public')
   class Base {
-    @Get() @Cached(item, everyone) handle() {
+    @Get() @Cached(whole, everyone) handle() {
       return [this.constructor.name];
     }
   }
@@ -156,7 +157,7 @@ test('two controllers that nothing tells apart stop the boot', async () => {
   const make = () => {
     @Controller()
     class Twin {
-      @Get() @Cached(item, everyone) handle() {}
+      @Get() @Cached(whole, everyone) handle() {}
     }
     return Twin;
   };
@@ -169,7 +170,7 @@ test('a request-scoped controller is cached for each audience', async () => {
   @Controller()
   class Scoped {
     constructor(readonly tenant: Tenant) {}
-    @Get() @Cached(item, { audience: ({ headers }: any) => headers.from }) handle() {
+    @Get() @Cached(whole, { audience: ({ headers }: any) => headers.from }) handle() {
       return [(this.tenant.request as any).headers.from];
     }
   }
@@ -179,4 +180,13 @@ test('a request-scoped controller is cached for each audience', async () => {
       await http.get('/').set({ from }).expect('cache-status', status).expect(200, [from]);
     }
   }
+});
+
+test('one controller in two modules stops the boot', async () => {
+  @Controller()
+  class Docs {
+    @Get() @Cached(whole, everyone) handle() {}
+  }
+  const imports = [class A {}, class B {}].map((module) => ({ module, controllers: [Docs] }));
+  await expect(apps.start({ adapter: 'Express', imports })).rejects.toThrow(/is in two modules/);
 });

@@ -3,14 +3,7 @@ import { PATH_METADATA, ROUTE_ARGS_METADATA } from '@nestjs/common/constants.js'
 import { RouteParamtypes as Kind } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { signalOutsideLoad } from './load-signal.js';
 import { RESPONSE_INDEX, type Method, type RouteSpec } from './metadata.js';
-
-/** A `@Query` or `@Param` parameter. */
-export interface Source {
-  readonly index: number;
-  readonly part: 'query' | 'params';
-  /** The one field that it takes, as in `@Param('id')`, if not the whole part. */
-  readonly field: string | undefined;
-}
+import type { Source } from './sources.js';
 
 export interface Parameters {
   /** The path's come last, so that a query never stands in for them. */

@@ -1,16 +1,16 @@
-import { isPlain } from '../core/json.js';
 import type { Request } from '../http/transport.js';
 import { fingerprint } from '../values/codecs.js';
-import { CallKey, FieldsRead } from './call-key.js';
+import { CallKey, FieldsRead, partsOf } from './call-key.js';
 import type { Entries } from './entries.js';
 import type { Input, RouteSpec } from './metadata.js';
-import type { Parameters, Source } from './parameters.js';
+import type { Parameters } from './parameters.js';
+import { fieldsOf, isWhole, merge, untakenFrom, type Source } from './sources.js';
 
 /** What real requests have shown about a route. It is replaced, never changed. */
 interface Known {
   /** The handler looks at more of a query object than the key does. */
   readonly readsMore: boolean;
-  /** What the view has read so far. Until it has run, it is taken to read all that it could. */
+  /** What the view has read so far, if it has run. */
   readonly viewReads: Pick<FieldsRead, 'names' | 'all'> | undefined;
 }
 
@@ -20,8 +20,10 @@ type Role = 'key' | 'rest' | 'view' | 'unused';
 /** One request's inputs. It holds for as long as `known` is the route's. */
 export interface Plan {
   readonly known: Known;
+  /** Whether a view that has never run is taken to read all that it could. */
+  readonly trustsView: boolean;
   readonly args: readonly unknown[];
-  /** The `@Query` and `@Param` values in one object. */
+  /** The `@Query` and `@Param` values, and the other parts of the path and the host, in one object. */
   readonly input: Input;
   readonly key: CallKey;
 }
@@ -42,26 +44,46 @@ export class RouteInputs {
     private readonly entries: Entries,
   ) {}
 
-  plan(args: readonly unknown[], request: Request): Plan {
+  plan(args: readonly unknown[], request: Request, trustsView: boolean = true): Plan {
     const { sources } = this.parameters;
+    const { reader, shares } = this.entries;
     const input = merge(sources, args);
-    const key = new CallKey(this.entries.reader, input, true);
-    const plan = { known: this.known, args, input, key };
+    // Such a part of the address, as a tenant in a prefix, may shape the answer all the same.
+    const untaken = untakenFrom(request, sources, args);
+    for (const [name, value] of untaken) input[name] = value;
+    const key = new CallKey(reader, input, true);
+    const plan = { known: this.known, trustsView, args, input, key };
 
-    // A path parameter that the handler does not take, such as a tenant, may still shape its answer.
-    const untaken = Object.keys(request.params);
     for (const source of sources) {
       const fields = fieldsOf(source, args);
       for (const name in fields) {
         const role = this.roleOf(plan, source, name, fields[name]);
         if (role === 'rest') key.add(`${source.index}.${name}`, fields[name]);
-        else if (role === 'key' && !this.entries.shares) key.addParts(name, fields[name]);
-        if (source.part === 'params') untaken[untaken.indexOf(name)] = '';
+        if (role !== 'key' || shares || !partsOf(fields[name])) continue;
+        // What a pipe has made may be opaque, but what it was made from is not.
+        key.add(
+          name,
+          fingerprint(fields[name]) ?? request[source.part][name] ?? request[source.part],
+        );
       }
     }
-    for (const name of untaken) if (name !== '') key.add(name, request.params[name]);
-    for (const name in request.hosts) key.add(`host.${name}`, request.hosts[name]);
+    for (const [name, value] of untaken) {
+      if (!key.fieldsRead.includes(name) || input[name] !== value) key.add(name, value);
+    }
+    if (key.id.includes('%undefined')) this.refuseUnknownNames(plan);
     return plan;
+  }
+
+  /**
+   * Another plan, if an input that this one withheld has turned out to matter.
+   * @param hasFailed so that a view could not run, and show which inputs are its own
+   */
+  revise(plan: Plan, request: Request, hasFailed: boolean): Plan | undefined {
+    const isViewUnknown = this.spec.view && !this.known.viewReads && !this.entries.shares;
+    const trustsView = !isViewUnknown || (plan.trustsView && !hasFailed);
+    if (plan.known === this.known && plan.trustsView === trustsView) return undefined;
+    const revised = this.plan(plan.args, request, trustsView);
+    return revised.key.rest === plan.key.rest ? undefined : revised;
   }
 
   argsForHandler(plan: Plan, signal: AbortSignal): unknown[] {
@@ -109,15 +131,26 @@ export class RouteInputs {
     return name;
   }
 
+  /** No invalidation would find an entry whose key lacks a part that the route calls otherwise. */
+  private refuseUnknownNames({ args, input, key }: Plan): void {
+    const { sources } = this.parameters;
+    if (sources.some((each) => each.part === 'query' && isWhole(each, args[each.index]))) return;
+    const isOptional = (name: string): boolean => this.parameters.ownPathNames.has(name);
+    const unknown = key.fieldsRead.names.find((name) => !(name in input) && !isOptional(name));
+    if (unknown === undefined) return;
+    throw new TypeError(
+      `@Cached ${this.spec.name}: the key reads "${unknown}", and the route has no such @Query or @Param. Give both one name, or give it a default in the key.`,
+    );
+  }
+
   private roleOf(plan: Plan, source: Source, name: string, value: unknown): Role {
     const { known, input, key } = plan;
     if (Object.is(input[name], value)) {
       if (key.fieldsRead.includes(name)) return 'key';
       const mayBeViews = source.part === 'query' || this.parameters.ownPathNames.has(name);
       const reads = known.viewReads;
-      if (this.spec.view && mayBeViews && (!reads || reads.all || reads.names.includes(name))) {
-        return 'view';
-      }
+      const isRead = reads ? reads.all || reads.names.includes(name) : plan.trustsView;
+      if (this.spec.view && mayBeViews && isRead) return 'view';
     }
     const isOpenEnded = source.part === 'query' && isWhole(source, plan.args[source.index]);
     return isOpenEnded && !known.readsMore ? 'unused' : 'rest';
@@ -131,7 +164,7 @@ export class RouteInputs {
       if (role === 'view') Object.defineProperty(copy, name, { get: () => refuse(name) });
       else if (role !== 'unused') Object.defineProperty(copy, name, fieldWith(value));
     }
-    if (plan.known.readsMore || source.part === 'params') return copy;
+    if (this.known.readsMore || source.part === 'params') return copy;
 
     const lookAt = (name: string | symbol): void => {
       // `await` asks any object for `then`.
@@ -152,28 +185,6 @@ export class RouteInputs {
       ownKeys: () => (this.noteReadsMore(), Reflect.ownKeys(copy)),
     });
   }
-}
-
-/** It keeps the class of a DTO, so that a key may use its getters. */
-function merge(sources: readonly Source[], args: readonly unknown[]): Input {
-  const input: Record<string, unknown> = {};
-  for (const source of sources) {
-    const fields = fieldsOf(source, args);
-    for (const name in fields) if (name !== '__proto__') input[name] = fields[name];
-    const prototype = Object.getPrototypeOf(fields) as object | null;
-    if (!isPlain(fields)) Object.setPrototypeOf(input, prototype);
-  }
-  return input;
-}
-
-function fieldsOf(source: Source, args: readonly unknown[]): Input {
-  const value = args[source.index];
-  return isWhole(source, value) ? value : { [source.field ?? source.part]: value };
-}
-
-/** A pipe may also turn a whole query into one value, such as a list. */
-function isWhole({ field }: Source, value: unknown): value is Input {
-  return field === undefined && Object.prototype.toString.call(value) === '[object Object]';
 }
 
 function fieldWith(value: unknown): PropertyDescriptor {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
-import { isPending, lossIn, refusalOf } from '../core/json.js';
+import { isPending, lossIn, refusalOf } from '../values/json.js';
 import { packExactly, type Packed } from './packing.js';
 
 /** What a route's body goes through after the handler. */
@@ -33,11 +33,11 @@ export async function packBody(
       if (!plain || !isDeepStrictEqual(await serialize(plain), plain)) throw refusal;
       return packBody(plain, { ...downstream, serialize: undefined });
     }
-    // 2. Decimals and ids say themselves what text they are as JSON.
-    const json = JSON.stringify(body);
-    if (lossIn(body, true) === undefined) return { plain: JSON.parse(json) };
+    // 2. The types of a view say that decimals and ids become text.
+    if (hasView && lossIn(body, true) === undefined) return { plain: body };
     // 3. Nothing sees the body before the framework turns it into JSON.
-    if (body instanceof Error || !isUnseen(body)) throw refusal;
+    if (hasView || body instanceof Error || !isUnseen(body)) throw refusal;
+    const json = JSON.stringify(body);
     return { plain: JSON.parse(json), unless: (refusal as Error).message };
   }
 }

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { DevalueError, parse, stringify } from 'devalue';
 import type { Codec } from '../core/definition.js';
-import { isPlain, refusalOf } from '../core/json.js';
+import { isPlain, refusalOf } from './json.js';
 
 export type Class = abstract new (...args: never[]) => object;
 
@@ -12,7 +13,8 @@ export function richCodec<Value>(): Codec<Value> {
 /**
  * Keeps what `richCodec` does, and instances of these classes at any depth. An instance gets its
  * own fields back and its class's getters and methods. Its constructor does not run, so a class
- * with `#private` fields needs a codec of your own.
+ * with `#private` fields needs a codec of your own. A decimal or an id, whose constructor takes what
+ * its `toJSON` gives, is made again from that text.
  */
 export function classCodec<Value>(classes: readonly Class[]): Codec<Value> {
   const reducers: Record<string, (value: unknown) => unknown> = {
@@ -28,9 +30,14 @@ export function classCodec<Value>(classes: readonly Class[]): Codec<Value> {
     const [tag, prototype] = [`class ${each.name}`, each.prototype as object];
     if (tag in reducers) throw new TypeError(`classCodec has two classes named ${each.name}.`);
     reducers[tag] = (value) =>
-      isObject(value) && Object.getPrototypeOf(value) === prototype && fieldsOf(value);
-    // In place, so that a relation which points back at the instance finds it.
-    revivers[tag] = (fields): unknown => Object.setPrototypeOf(fields, prototype);
+      isObject(value) &&
+      Object.getPrototypeOf(value) === prototype &&
+      (textOf(value, each) ?? fieldsOf(value));
+    // Fields get their class in place, so that a relation which points back at the instance finds it.
+    revivers[tag] = (stored): unknown =>
+      Array.isArray(stored)
+        ? Reflect.construct(each, stored)
+        : Object.setPrototypeOf(stored, prototype);
   }
   reducers.subclass = refuseSubclassOfBuiltIn;
 
@@ -62,6 +69,18 @@ export function fingerprint(value: unknown): string | undefined {
 function visibleFields(value: unknown): unknown {
   const isInstance = isObject(value) && !isPlain(value) && tagOf(value) === 'Object';
   return isInstance && Object.keys(value).length > 0 && [value.constructor.name, fieldsOf(value)];
+}
+
+/** The arguments that make this very value again, if it is one that its text stands for. */
+function textOf(value: object & { toJSON?: () => unknown }, type: Class): [string] | undefined {
+  const text = value.toJSON?.();
+  if (typeof text !== 'string') return undefined;
+  try {
+    const again = Reflect.construct(type, [text]) as typeof value;
+    return again.toJSON?.() === text && isDeepStrictEqual(again, value) ? [text] : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function fieldsOf(instance: object): object {

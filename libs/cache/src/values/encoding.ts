@@ -1,10 +1,26 @@
 import type { AnyDefinition, Codec } from '../core/definition.js';
-import type { Content } from '../core/entry.js';
+import type { Content, Format } from '../core/entry.js';
 import type { Loader } from '../core/load.js';
+import type { Policy } from '../core/policy.js';
+import { toJson } from './json.js';
 
 /** What an entry holds if its definition has a codec. */
 export interface Encoded {
   readonly encoded: unknown;
+}
+
+export function formatOf({ codec }: AnyDefinition, { maxValueBytes }: Policy): Format {
+  return {
+    toJson(value): string {
+      const json = toJson(value);
+      const size = Buffer.byteLength(json);
+      if (size <= maxValueBytes) return json;
+      throw new RangeError(
+        `The value is ${size} bytes as JSON, and maxValueBytes allows ${maxValueBytes}. Cache it in parts, or raise that option.`,
+      );
+    },
+    assertReadable: (value) => void (codec && decode(codec, value)),
+  };
 }
 
 /** Throws if the value would not come back, so that it is never stored. */

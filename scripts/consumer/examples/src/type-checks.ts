@@ -1,5 +1,5 @@
 // Only compiled, never run.
-import { defineCache, type StampedeCache } from 'nestjs-stampede-cache';
+import { Cacheable, defineCache, Invalidates, type StampedeCache } from 'nestjs-stampede-cache';
 import type { User } from './entities.js';
 import { user } from './users.service.js';
 
@@ -26,3 +26,19 @@ export async function loaderMayReturnNull(
 defineCache<{ id: number }>({ name: 'keyed', fresh: '1m', key: ({ id }) => [id] });
 // @ts-expect-error Without a key, every id would share one value.
 defineCache<{ id: number }>({ name: 'keyless', fresh: '1m' });
+
+export class Decorated {
+  @Invalidates(user, (row: { id: string }) => row.id)
+  async save(_row: User, _options?: object): Promise<void> {}
+
+  @Cacheable(user, { args: (_: unknown, id: string) => id })
+  async resolve(_parent: object, _id: string): Promise<User | null> {
+    return null;
+  }
+
+  // @ts-expect-error The definition's argument is a string.
+  @Cacheable(user)
+  async byNumber(_id: number): Promise<User | null> {
+    return null;
+  }
+}

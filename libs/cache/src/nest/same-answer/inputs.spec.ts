@@ -24,7 +24,7 @@ const keyedBy = (key: (input: any) => any[], name = 'item') =>
   defineCache<any, any>({ name, key, fresh: '10m' });
 const byId = keyedBy(({ id }) => [id]);
 const UUID = '3f2c1f0e-8f5b-4d0c-9b57-0d2f3a6c1e11';
-const { apps, expectSame } = useDifferential();
+const { apps, expectSame, expectRefusal } = useDifferential();
 const summary = (answers: { status: number; tier?: string }[]) =>
   answers.map(({ status, tier }) => tier ?? status);
 
@@ -134,6 +134,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
   test.each<[string, (query: any) => unknown]>([
     ['reads', (query) => ({ locale: query.locale ?? 'en' })],
     ['spreads', (query) => ({ ...query })],
+    ['clones', (query) => structuredClone(query)],
     ['returns', (query) => query],
     ['tests for', (query) => ['locale' in query]],
     ['finds nothing without', (query) => query.locale ?? Promise.reject(new NotFoundException())],
@@ -179,7 +180,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     const build = (cached: any) => {
       @Controller()
       class Settings {
-        @Get('settings') @cached(byId, { view }) find(@param() _params: object) {
+        @Get('settings') @cached(keyedBy(() => []), { view }) find(@param() _params: object) {
           return { tenant: tenant.getStore() };
         }
       }
@@ -201,7 +202,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     let loads = 0;
     @Controller({ host: ':tenant.shop.test' })
     class Hosted {
-      @Get() @Cached(byId, { audience: 'everyone' }) find() {
+      @Get() @Cached(keyedBy(() => []), { audience: 'everyone' }) find() {
         return [++loads];
       }
     }
@@ -213,6 +214,29 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     ] as const) {
       await http.get('/').set('host', `${tenant}.shop.test`).expect(200, [load]);
     }
+  });
+
+  test('the key may read a part of the path that the handler does not take, and nothing else', async () => {
+    let loads = 0;
+    const inShop = keyedBy(({ shop, id }) => [shop, id]);
+    const build = (cached: any) => {
+      @Controller()
+      class Shops {
+        @Get('shops/:shop/:id') @cached(inShop) find(@Param('id') _id: string) {
+          return [++loads];
+        }
+        @Get('other/:shop/:productId') @cached(inShop) other(@Param('productId') _id: string) {}
+      }
+      return { controllers: [Shops] };
+    };
+    const { http, cache } = await apps.start({
+      adapter,
+      ...build((each: any) => Cached(each, { audience: 'everyone' })),
+    });
+    await http.get('/shops/s/1').expect(200, [1]);
+    await cache.invalidate(inShop, { shop: 's', id: '1' });
+    await http.get('/shops/s/1').expect(200, [2]);
+    await expectRefusal(adapter, build, '/other/s/1', /the key reads "id", and the route has no/);
   });
 
   describe('a view', () => {
@@ -278,6 +302,19 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       for (const min of [1, 2]) await http.get(`/?min=${min}`).expect(200, [{ id: 'a' }, min]);
       await http.get('/?id=reads').expect(500);
     });
+
+    test.each<[string, (query: any, locale?: string) => unknown]>([
+      ['finds nothing', (_, locale) => locale ?? Promise.reject(new NotFoundException())],
+      ['throws', (_, locale) => locale!.trim()],
+    ])(
+      'that has never run does not keep an input from a handler that %s without',
+      async (_, load) => {
+        const { http } = await start((value, { min }) => [value, min], load);
+        expect((await http.get('/')).status).toBeGreaterThanOrEqual(404);
+        for (const locale of ['de', 'fr'])
+          await http.get(`/?locale=${locale}`).expect(200, [locale, 0]);
+      },
+    );
 
     test('does not hide an input that only the handler uses', async () => {
       const { http } = await start(

@@ -3,6 +3,7 @@ import compress from '@fastify/compress';
 import {
   Catch,
   Controller,
+  ForbiddenException,
   Get,
   Header,
   HttpCode,
@@ -14,6 +15,7 @@ import {
 } from '@nestjs/common';
 import compression from 'compression';
 import helmet from 'helmet';
+import onHeaders from 'on-headers';
 import { pinoHttp } from 'pino-http';
 import { map } from 'rxjs';
 import { waitUntil } from '#local-stack';
@@ -25,6 +27,7 @@ import { Cached, Loads } from '../decorators.js';
 
 const options = { key: ({ id }: { id: string }) => [id], fresh: '10m', staleUntil: '1h' } as const;
 const item = defineCache<{ id: string }, any>({ name: 'item', ...options });
+const whole = defineCache({ name: 'whole', fresh: '10m' });
 const ROWS = times(100, (rank) => ({ rank, name: `Crème ${rank}` }));
 const { apps, expectSame } = useDifferential();
 
@@ -100,22 +103,22 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     const build = (cached: any) => {
       @Controller()
       class Labelled {
-        @Get('code') @HttpCode(203) @Header('X-Label', 'kept') @cached(item) code() {
+        @Get('code') @HttpCode(203) @Header('X-Label', 'kept') @cached(whole) code() {
           return ROWS;
         }
-        @Get('empty') @HttpCode(204) @cached(item) empty() {
+        @Get('empty') @HttpCode(204) @cached(whole) empty() {
           return ROWS;
         }
-        @Get('xml') @cached(item) @Header('Content-Type', 'application/xml') xml() {
+        @Get('xml') @cached(whole) @Header('Content-Type', 'application/xml') xml() {
           return '<a/>'.repeat(400);
         }
-        @Get('typed') @Header('Content-Type', 'application/hal+json') @cached(item) typed() {
+        @Get('typed') @Header('Content-Type', 'application/hal+json') @cached(whole) typed() {
           return ROWS;
         }
         @Get('own')
         @Header('Cache-Control', 'no-store')
         @Header('ETag', '"1"')
-        @cached(item)
+        @cached(whole)
         own() {
           return ROWS;
         }
@@ -235,6 +238,75 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       expect(headers['cache-control']).toBe('public, max-age=5');
       expect(headers.vary).toMatch(/x-v/);
     }
+  });
+
+  test('a public route is private when it is refused later, or a session starts', async () => {
+    const refusing = {
+      intercept: (context: any, next: any) =>
+        next.handle().pipe(
+          map((body) => {
+            if (context.getArgs()[0].headers.from) throw new ForbiddenException();
+            return body;
+          }),
+        ),
+    };
+    const configure = (nest: any) => {
+      nest.useGlobalInterceptors(refusing);
+      const start = (request: any, set: () => void) => request.url === '/session' && set();
+      if (adapter === 'Express') {
+        nest.use((request: any, response: any, next: any) => {
+          onHeaders(response, () => start(request, () => response.setHeader('Set-Cookie', 'a=1')));
+          next();
+        });
+      } else {
+        nest
+          .getHttpAdapter()
+          .getInstance()
+          .addHook('onSend', async (request: any, reply: any) => {
+            start(request, () => void reply.header('set-cookie', 'a=1'));
+          });
+      }
+    };
+    const answers = await expectSame(
+      adapter,
+      app(() => ROWS, { configure }, { public: true }),
+      '/1',
+      ['/1', { from: 'a' }],
+      '/session',
+    );
+    expect(answers.map(({ headers }) => headers['cache-control']!.split(',')[0])).toEqual([
+      'public',
+      'private',
+      'private',
+    ]);
+  });
+
+  test('a route may call the service that reads the entries which it shares', async () => {
+    let loads = 0;
+    @Injectable()
+    class Rows {
+      constructor(private readonly cache: StampedeCache) {}
+      find(id: string) {
+        return this.cache.getOrLoad(item, { id }, () => this.load());
+      }
+      @Loads(item) load() {
+        return [++loads];
+      }
+    }
+    @Controller()
+    class Route {
+      constructor(private readonly rows: Rows) {}
+      @Get(':id') @Cached(item, { audience: 'everyone' }) find(@Param('id') id: string) {
+        return this.rows.find(id);
+      }
+    }
+    const { http, app: nest } = await apps.start({
+      adapter,
+      controllers: [Route],
+      providers: [Rows],
+    });
+    await http.get('/1').expect(200, [1]);
+    expect(await nest.get(Rows).find('1')).toEqual([1]);
   });
 
   describe('a service and a route that share a definition', () => {

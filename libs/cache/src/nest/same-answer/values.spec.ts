@@ -319,6 +319,46 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     expect(answer).toMatchObject({ text: '[5,"1180591620717411303425",["a"]]', tier: 'redis' });
   });
 
+  test('a view is never given an instance that has lost its class', async () => {
+    const view = (rows: unknown) => instanceToPlain(rows);
+    const build = (cached: any) =>
+      returning(bare, () => [new User()])((each: any) => cached(each, { view }));
+    await expectRefusal(adapter, build, '/', ADD_CODEC);
+  });
+
+  test('a decimal behind an interceptor needs a codec, and then comes back as itself', async () => {
+    class Decimal {
+      readonly #text: string;
+      constructor(text: string) {
+        this.#text = text;
+      }
+      toJSON() {
+        return this.#text;
+      }
+    }
+    const format = intercepting(
+      mapping(({ price, note }) => [price instanceof Decimal, price, note === undefined]),
+    );
+    const row = () => ({ price: new Decimal('1.50'), note: undefined });
+    await expectRefusal(adapter, returning(bare, row, format), '/', /classCodec\(\[Decimal\]\)/);
+    const priced = defineCache({ name: 'priced', fresh: '10m', codec: classCodec([Decimal]) });
+    expect(await expectHidden(returning(priced, row, format))).toEqual([true, '1.50', true]);
+  });
+
+  test("a codec that would reshape the route's body is refused", async () => {
+    const codec = {
+      encode: (body: object) => body,
+      decode: (json: object) => Object.assign(new User(), json),
+    };
+    const shaped = defineCache({ name: 'shaped', fresh: '10m', codec });
+    await expectRefusal(
+      adapter,
+      returning(shaped, () => ({ a: 1 })),
+      '/',
+      /codec does not give back/,
+    );
+  });
+
   test('a file is refused, and closed', async () => {
     const streams: { destroyed: boolean }[] = [];
     const file = () => {

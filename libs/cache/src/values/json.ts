@@ -1,4 +1,13 @@
-const WITH_CODEC = new Set(['Date', 'Map', 'Set', 'Buffer', 'Uint8Array', 'RegExp', 'number']);
+const WITH_CODEC = new Set([
+  'Date',
+  'Map',
+  'Set',
+  'Buffer',
+  'Uint8Array',
+  'RegExp',
+  'number',
+  'undefined',
+]);
 
 /** The value's JSON. Throws, with the line that fixes it, if that would lose anything silently. */
 export function toJson(value: unknown): string {
@@ -18,13 +27,14 @@ export function toJson(value: unknown): string {
 /**
  * The first part of a value without cycles that would not come back from JSON as itself.
  * @param acceptsText whether a `Date`, a decimal or an id may become the text that its `toJSON`
- * gives, as the types of a read say
+ * gives, and `undefined` be left out, as the types of a read say
  */
 export function lossIn(
   value: unknown,
   acceptsText: boolean,
 ): { value: unknown; path: string } | undefined {
   if (typeof value !== 'object' || value === null) {
+    if (value === undefined) return acceptsText ? undefined : { value, path: '' };
     const isKept = typeof value === 'number' ? Number.isFinite(value) : isJsonPrimitive(value);
     return isKept ? undefined : { value, path: '' };
   }
@@ -46,14 +56,11 @@ export function isPlain(value: object): boolean {
 export function refusalOf(value: unknown, path: string): TypeError {
   const isObject = typeof value === 'object' && value !== null;
   const kind = isObject ? (value.constructor as { name: string } | undefined)?.name : typeof value;
-  const what = isObject
-    ? `an instance of ${kind}`
-    : typeof value === 'number'
-      ? `${value}`
-      : `a ${kind}`;
+  const isLiteral = typeof value === 'number' || value === undefined;
+  const what = isObject ? `an instance of ${kind}` : isLiteral ? `${value}` : `a ${kind}`;
   const where = path === '' ? 'The value' : `The value's ${path.replace(/^\./, '')}`;
   const codec = WITH_CODEC.has(kind ?? '') ? 'richCodec()' : `classCodec([${kind}])`;
-  const isData = isObject ? !isPending(value) : kind === 'number';
+  const isData = isObject ? !isPending(value) : WITH_CODEC.has(kind!);
   const fix = isData ? `Add codec: ${codec} to its definition, or return` : 'Return';
   return new TypeError(`${where} is ${what}, which JSON cannot hold. ${fix} plain data.`);
 }
