@@ -19,7 +19,9 @@ export function formatOf({ codec }: AnyDefinition, { maxValueBytes }: Policy): F
         `The value is ${size} bytes as JSON, and maxValueBytes allows ${maxValueBytes}. Cache it in parts, or raise that option.`,
       );
     },
-    assertReadable: (value) => void (codec && decode(codec, value)),
+    assertReadable(value): void {
+      if (codec) decode(codec, value);
+    },
   };
 }
 
