@@ -10,7 +10,7 @@ test.each([{ fresh: '1m' }, { fresh: '1m', staleUntil: '1h' }] as const)(
   (options) => {
     const policy = resolvePolicy('profile', options);
     const near = new NearCache(policy, new Set(), new ManualClock(NOW));
-    const content = Content.of('load', 'value', policy);
+    const content = Content.of('load', 'value', { toJson: JSON.stringify, assertReadable() {} });
     const end = NOW + 100;
     near.set(
       { space: { name: 'profile', prefix: 'profile', policy }, id: 'id', tags: [] },
