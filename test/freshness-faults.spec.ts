@@ -1,6 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TcpProxy, waitUntil } from '#local-stack';
-import { answers, cacheOn, oneSecondOfReads, outboxDelivered, useFleet } from './support/fleet.js';
+import {
+  answers,
+  cacheOn,
+  oneSecondOfReads,
+  outboxDelivered,
+  outboxPruned,
+  useFleet,
+} from './support/fleet.js';
 import { total } from './support/metrics.js';
 import { category, listing, stock } from './support/records.js';
 import { useServers } from './support/servers.js';
@@ -144,7 +151,7 @@ it('brings no old price back from a snapshot, even to a pod that starts afterwar
   await cacheOn(fleet.pods, '/listings/first', '/listings/second');
   await fleet.redis.save();
   await post(priced(5));
-  await outboxDelivered(fleet.database);
+  await outboxPruned(fleet.database);
 
   await servers.redis.kill();
   await servers.redis.restart();

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
-import { answers, cacheOn, outboxDelivered, useFleet } from './support/fleet.js';
+import { READ } from '../apps/catalog-api/src/outbox/outbox.sql.js';
+import { answers, cacheOn, outboxDelivered, outboxPruned, useFleet } from './support/fleet.js';
 import { hold } from './support/locks.js';
 import { total } from './support/metrics.js';
 import { stock } from './support/records.js';
@@ -22,10 +23,10 @@ beforeAll(async () => {
     "INSERT INTO sellers SELECT 's' || n, 'Seller' FROM generate_series(10001, 22000) AS n",
   );
 });
-beforeEach(() => outboxDelivered(fleet.database));
+beforeEach(() => outboxPruned(fleet.database));
 
 it('records one row for a statement that changes over 10,000, and none for a rollback', async () => {
-  loseRedis();
+  for (const { toPostgres } of fleet.pods) toPostgres.refuse();
   await fleet.database
     .transaction((tx) => tx.query(rename('Undone', 5)).then(() => Promise.reject(new Error())))
     .catch(() => undefined);
@@ -64,10 +65,8 @@ it('stays bounded when every writer is serializable', async () => {
       await tx.query(rename(`Round ${round}`, 7500));
     });
   }
-  await waitUntil(async () => (await backlog()) <= fleet.pods.length, 'the backlog to fold');
-  expect(await sql('SELECT DISTINCT subject, key FROM cache_outbox')).toEqual([
-    { subject: 'sellers', key: null },
-  ]);
+  await outboxPruned(fleet.database);
+  expect(await backlog()).toBe(0);
 });
 
 it('delivers a row once, though an open transaction keeps it from being removed', async () => {
@@ -83,4 +82,48 @@ it('delivers a row once, though an open transaction keeps it from being removed'
   await commit();
   // Each of the two pods may expire each of the three windows.
   expect((await rebuilds()) - before).toBeLessThanOrEqual(6);
+});
+
+it('keeps a row until every live cache has had it, and no longer than that one lives', async () => {
+  await sql(`INSERT INTO cache_cursors (cache, life, delivered, seen_at)
+    SELECT 'slow', life, pg_current_snapshot(), now() + interval '1 hour' FROM cache_cursors LIMIT 1`);
+  await sql(rename('Early', 1));
+  await sql("UPDATE cache_cursors SET delivered = pg_current_snapshot() WHERE cache = 'slow'");
+  await sql(rename('Late', 2));
+  await waitUntil(async () => (await backlog()) < 3, 'the early row to go');
+  await sleep(2500); // Two more prunings by each pod.
+  expect(await backlog()).toBe(2);
+  await sql("UPDATE cache_cursors SET seen_at = now() - interval '1 hour' WHERE cache = 'slow'");
+  await outboxPruned(fleet.database);
+});
+
+it("neither delivers nor keeps the rows of another server's dump", async () => {
+  await cacheOn(fleet.pods, '/listings/mug');
+  await sql("INSERT INTO cache_outbox (subject, xid) VALUES ('listings', '4000000000')");
+  await outboxPruned(fleet.database);
+  await fleet.reader.http.get('/listings/mug').expect('cache-status', /; hit/);
+});
+
+it('case 62: reads as few blocks after 40,000 changes behind an open transaction', async () => {
+  const cache = (await fleet.database.query<any>('SELECT cache FROM cache_cursors'))[0].cache;
+  const blocks = async () => {
+    await outboxDelivered(fleet.database);
+    const explain = `EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${READ}`;
+    const [row] = await fleet.database.query<any>(explain, [cache, null]);
+    const { Plan } = row['QUERY PLAN'][0];
+    return Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks'];
+  };
+  const commit = await hold(fleet.database, "UPDATE listings SET stock = 1 WHERE id = 'mug'");
+  const before = await blocks();
+  for (let round = 0; round < 10; round++) {
+    await sql(rename(`Open ${round}`, 4000));
+    await outboxDelivered(fleet.database);
+  }
+  const [unanalysed] = [await blocks(), await sql('ANALYZE cache_outbox')];
+  expect(Math.max(unanalysed, await blocks())).toBeLessThan(before + 20);
+
+  await cacheOn(fleet.pods, '/listings/mug');
+  await commit();
+  await outboxDelivered(fleet.database);
+  expect(await answers(fleet.pods, '/listings/mug')).toMatchObject([{ stock: 1 }, { stock: 1 }]);
 });

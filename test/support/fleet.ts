@@ -12,9 +12,12 @@ const BOUND_MS = 1005;
 export type FleetPod = Awaited<ReturnType<typeof startProxiedPod>>;
 
 /** A real process, which reaches each server through a proxy of its own. */
-async function startProxiedPod(servers: Servers, env: Record<string, string>) {
+export async function startProxiedPod(
+  servers: Pick<Servers, 'dependants'>,
+  env: Record<string, string>,
+) {
   const toPostgres = await TcpProxy.start({ url: env.DATABASE_URL! });
-  const toRedis = await TcpProxy.start(servers.redis);
+  const toRedis = await TcpProxy.start({ url: env.REDIS_URL! });
   const pod = await startPod({ ...env, DATABASE_URL: toPostgres.url, REDIS_URL: toRedis.url });
   async function kill() {
     servers.dependants.delete(kill);
@@ -41,19 +44,22 @@ export function useFleet(servers: Servers) {
     /** The servers as another program sees them. */
     database: Database;
     redis: Redis;
+    databaseUrl: string;
     namespace: string;
-    addPod(): Promise<FleetPod>;
+    /** `overrides` are environment variables. */
+    addPod(overrides?: Record<string, string>): Promise<FleetPod>;
   };
   beforeAll(async () => {
     const env = await variablesFor(servers);
     fleet.namespace = env.CACHE_NAMESPACE!;
+    fleet.databaseUrl = env.DATABASE_URL!;
     fleet.database = new Database({ url: env.DATABASE_URL!, poolMax: 3 });
     fleet.redis = new Redis(servers.redis.url).on('error', () => undefined);
     servers.dependants.add(async () => {
       fleet.redis.disconnect();
       await fleet.database.close();
     });
-    fleet.addPod = () => startProxiedPod(servers, env);
+    fleet.addPod = (overrides) => startProxiedPod(servers, { ...env, ...overrides });
     fleet.pods = [fleet.writer, fleet.reader] = await Promise.all([fleet.addPod(), fleet.addPod()]);
   });
   afterEach(() => {
@@ -62,9 +68,18 @@ export function useFleet(servers: Servers) {
   return fleet;
 }
 
+/** Resolves once every cache that is in use has had the changes that are committed now. */
 export async function outboxDelivered(database: Database) {
+  const sql = `
+    SELECT FROM cache_cursors WHERE seen_at > now() - interval '2 s' HAVING count(*) > 0 AND bool_and(
+      delivered IS NOT NULL AND NOT EXISTS (
+        SELECT FROM cache_outbox WHERE NOT pg_visible_in_snapshot(xid, delivered)))`;
+  await waitUntil(async () => (await database.query(sql)).length > 0, 'the log to be delivered');
+}
+
+export async function outboxPruned(database: Database) {
   const isEmpty = async () => (await database.query('SELECT FROM cache_outbox')).length === 0;
-  await waitUntil(isEmpty, 'the outbox to empty');
+  await waitUntil(isEmpty, 'the log to be pruned');
 }
 
 /** Reads until every pod answers from its cache, so that there is an old value to get rid of. */

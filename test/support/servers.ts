@@ -1,5 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { type PostgresServer, type RedisServer, startPostgres, startRedis } from '#local-stack';
+import {
+  type PostgresOptions,
+  type PostgresServer,
+  type RedisServer,
+  startPostgres,
+  startRedis,
+} from '#local-stack';
 import { migrate } from '../../apps/catalog-api/src/database/migrations.js';
 
 export const ADMIN_TOKEN = 'token-for-the-tests-only';
@@ -14,10 +20,10 @@ export interface Servers {
 }
 
 /** Real servers for the tests of one file. */
-export function useServers(): Servers {
+export function useServers(postgres: PostgresOptions = {}): Servers {
   const servers = { dependants: new Set() } as Servers;
   beforeAll(async () => {
-    servers.postgres = await startPostgres();
+    servers.postgres = await startPostgres(postgres);
     servers.redis = await startRedis();
   });
   afterAll(async () => {

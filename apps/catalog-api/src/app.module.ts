@@ -1,6 +1,7 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { APP_FILTER, APP_PIPE } from '@nestjs/core';
 import { AdminModule } from './admin/admin.module.js';
+import { AuditModule } from './audit/audit.module.js';
 import { AdminGuard } from './auth/admin.guard.js';
 import { CachingModule } from './caching/caching.module.js';
 import { CategoriesModule } from './categories/categories.module.js';
@@ -33,6 +34,7 @@ import { TrendingModule } from './trending/trending.module.js';
     SalesModule,
     ReviewsModule,
     AdminModule,
+    AuditModule,
   ],
   providers: [
     AdminGuard,

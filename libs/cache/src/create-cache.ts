@@ -1,11 +1,12 @@
 import { systemClock } from './core/clock.js';
 import { MemoryStore } from './memory/memory-store.js';
-import type { LinkOptions } from './redis/link.js';
-import { RedisStore } from './redis/redis-store.js';
+import { RedisStore, type RedisStoreOptions } from './redis/redis-store.js';
 import { StampedeCache, type CacheSettings } from './stampede-cache.js';
 
 export interface CacheOptions
-  extends Omit<CacheSettings, 'namespace'>, Pick<LinkOptions, 'redisTimeoutMs'> {
+  extends
+    Omit<CacheSettings, 'namespace'>,
+    Pick<RedisStoreOptions, 'redisTimeoutMs' | 'sourceStamp'> {
   /** Starts every key and channel, so that apps can share a Redis. Default `cache`. */
   readonly namespace?: string;
   /**
@@ -13,7 +14,7 @@ export interface CacheOptions
    * `false` keeps everything in this one process, for development and tests. It is required unless
    * `enabled` is `false`.
    */
-  readonly redis?: LinkOptions['redis'] | false;
+  readonly redis?: RedisStoreOptions['redis'] | false;
 }
 
 /** Makes a cache. Call `open` before its first use, and `close` at the end. */
@@ -26,8 +27,9 @@ export function createCache({ namespace = 'cache', redis, ...rest }: CacheOption
     throw new TypeError('Set `redis` to a URL or an ioredis client, or to false for one process.');
   }
   const options = { ...rest, namespace };
+  const { redisTimeoutMs, sourceStamp } = options;
   const store = redis
-    ? new RedisStore({ redis, namespace, redisTimeoutMs: options.redisTimeoutMs })
+    ? new RedisStore({ redis, namespace, redisTimeoutMs, sourceStamp })
     : new MemoryStore(options.clock ?? systemClock);
   return new StampedeCache(store, options);
 }

@@ -30,9 +30,10 @@ export interface CacheSettings extends LoadLimits {
   readonly policies?: Readonly<Record<string, Partial<PolicyOptions>>>;
   /**
    * For an app that also delivers invalidations from a durable log: for how many more milliseconds
-   * Redis is known to have had them all. At zero, never-stale data is read from its source.
+   * the Redis of this `identity` is known to have had them all. At zero, never-stale data is read from
+   * its source.
    */
-  readonly storeTrustLeft?: () => number;
+  readonly storeTrustLeft?: (identity: string | undefined) => number;
   /**
    * Errors that say nothing of the source, and so start no cool-down. Default: a 4xx `status`,
    * other than 408 and 429.
@@ -57,6 +58,7 @@ export class StampedeCache {
   private readonly warmTasks: Map<Reader, Task[]> = new Map();
   private readonly listeners: ((event: CacheEvent) => void)[] = [];
   private readonly clock: Clock;
+  private readonly resending: ResendingStore;
   private readonly store: BackingStore;
   private readonly limiter: Limiter;
   /** @internal */
@@ -67,8 +69,8 @@ export class StampedeCache {
     private readonly settings: CacheSettings,
   ) {
     this.clock = settings.clock ?? systemClock;
-    const resending = new ResendingStore(store, this.clock);
-    this.store = new FleetCap(resending, this.clock, (notice) => this.changes.apply(notice));
+    this.resending = new ResendingStore(store, this.clock);
+    this.store = new FleetCap(this.resending, this.clock, (notice) => this.changes.apply(notice));
     this.limiter = new Limiter(settings);
     this.changes = new Changes(this.store, settings.enabled !== false);
     for (const definition of settings.definitions ?? []) this.reader(definition);
@@ -77,6 +79,19 @@ export class StampedeCache {
   /** False while Redis is known to be unusable, and this process works alone. */
   get isConnected(): boolean {
     return this.store.available;
+  }
+
+  /**
+   * The same in all processes that share entries now. It changes whenever Redis may have lost or
+   * missed an invalidation, as in a failover, and is `undefined` while any shard is not connected.
+   */
+  get identity(): string | undefined {
+    return this.store.identity;
+  }
+
+  /** Whether Redis has yet to take an invalidation that this process is sending again. */
+  get isBehind(): boolean {
+    return this.resending.isBehind;
   }
 
   /** Connects. It resolves also when Redis is down: the cache then works alone until it is back. */
@@ -240,7 +255,12 @@ export class StampedeCache {
       throw new TypeError(`Two cache definitions are named "${name}". Rename one of them.`);
     }
     const policy = resolvePolicy(name, { ...definition, ...settings.policies?.[name] });
-    const { namespace, random = Math.random, isCallersFault = hasClientErrorStatus } = settings;
+    const {
+      namespace,
+      random = Math.random,
+      isCallersFault = hasClientErrorStatus,
+      storeTrustLeft,
+    } = settings;
     const hotKeys = new HotKeys(clock, random);
     const Kind = settings.enabled === false ? DisabledReader : Reader;
     const reader = new Kind(definition, `${namespace}:${name}:v${version}`, policy, {
@@ -252,7 +272,7 @@ export class StampedeCache {
       clock,
       random,
       isCallersFault,
-      storeTrustLeft: settings.storeTrustLeft ?? (() => Infinity),
+      storeTrustLeft: () => storeTrustLeft?.(store.identity) ?? Infinity,
     });
     const warmTasks = (): Task[] => this.warmTasks.get(reader) ?? [];
     this.byDefinition.set(definition, reader);

@@ -1,5 +1,10 @@
 // The entry point `nestjs-stampede-cache/standalone`: all that needs no Nest.
-export type { DefinitionAdmin, DefinitionReport, EntryReport } from './admin/admin.js';
+export type {
+  DefinitionAdmin,
+  DefinitionReport,
+  EntryReport,
+  SampledEntry,
+} from './admin/admin.js';
 export type { Cached as CachedValue, FrozenJson } from './core/entry.js';
 export {
   defineCache,

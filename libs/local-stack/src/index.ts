@@ -19,5 +19,6 @@ export {
   REDIS,
   type SystemProgram,
 } from './server-programs.js';
+export { postgresProgram } from './server-programs.js';
 export type { Server } from './server.js';
 export { waitUntil } from './wait-until.js';

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { Registry } from 'prom-client';
 import { type CacheModuleOptions, StampedeCacheModule } from '#cache';
+import { DatabaseLife } from '../database/life.js';
 import { OutboxModule } from '../outbox/outbox.module.js';
 import { RedisTrust } from '../outbox/redis-trust.js';
 import { Settings } from '../settings/settings.js';
@@ -15,6 +16,7 @@ function cacheOptions(
   settings: Settings,
   registry: Registry,
   trust: RedisTrust,
+  life: DatabaseLife,
 ): CacheModuleOptions {
   return {
     redis: settings.redisUrl,
@@ -25,7 +27,8 @@ function cacheOptions(
       [trendingCache.name]: settings.trending,
       [categoryTrendingCache.name]: settings.trending,
     },
-    storeTrustLeft: () => trust.left(),
+    storeTrustLeft: (identity) => trust.left(identity),
+    sourceStamp: () => life.current,
     metrics: { registry, prefix: 'catalog_' },
   };
 }
@@ -34,7 +37,7 @@ function cacheOptions(
   imports: [
     StampedeCacheModule.forRootAsync({
       imports: [OutboxModule],
-      inject: [Settings, Registry, RedisTrust],
+      inject: [Settings, Registry, RedisTrust, DatabaseLife],
       useFactory: cacheOptions,
     }),
   ],

@@ -17,7 +17,7 @@ export class CategoriesRepository {
   @Loads(categoriesCache)
   async list(): Promise<CategoryList> {
     const sql = 'SELECT slug, name FROM categories ORDER BY slug';
-    return { categories: await this.database.query(sql) };
+    return { categories: await this.database.query(sql, [], { isRead: true }) };
   }
 
   upsert(categories: readonly Category[]): Promise<Written> {

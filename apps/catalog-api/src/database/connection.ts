@@ -21,7 +21,11 @@ const READ_ONLY = '25006';
 export class Connection {
   private failure: Error | undefined;
 
-  constructor(private readonly client: PoolClient) {
+  /** @param openedAt a `performance.now()` */
+  constructor(
+    private readonly client: PoolClient,
+    readonly openedAt: number,
+  ) {
     // Without a listener, a terminated connection would be an uncaught exception.
     client.on('error', this.abort);
   }

@@ -1,17 +1,19 @@
 import { Global, Module } from '@nestjs/common';
 import { Settings } from '../settings/settings.js';
 import { Database } from './database.js';
+import { DatabaseLife } from './life.js';
 
 @Global()
 @Module({
   providers: [
+    DatabaseLife,
     {
       provide: Database,
-      inject: [Settings],
-      useFactory: ({ databaseUrl, dbPoolMax }: Settings) =>
-        new Database({ url: databaseUrl, poolMax: dbPoolMax }),
+      inject: [Settings, DatabaseLife],
+      useFactory: ({ databaseUrl, dbPoolMax }: Settings, life: DatabaseLife) =>
+        new Database({ url: databaseUrl, poolMax: dbPoolMax, life }),
     },
   ],
-  exports: [Database],
+  exports: [Database, DatabaseLife],
 })
 export class DatabaseModule {}

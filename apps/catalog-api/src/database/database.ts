@@ -4,6 +4,7 @@ import pg, { type QueryConfig, type QueryResult } from 'pg';
 import { throttle } from '../logging/throttle.js';
 import { Connection } from './connection.js';
 import { DatabaseUnavailableError } from './errors.js';
+import { type DatabaseLife, LIFE_SQL } from './life.js';
 
 const DEFAULT_TIMEOUT_MS = 5_000;
 /** Bounds both the wait for a free connection and the opening of a new one. */
@@ -17,13 +18,19 @@ const MIN_IDLE_TIMEOUT_MS = 10_000;
  * of the pool, both together still leave a connection for prices.
  */
 const SHARE_FOR_WRITES = 1 / 3;
+/** Only a new connection finds out that the database's address now leads to another server. */
+const LONGEST_CONNECTION_SECONDS = 30;
 
 const COMMIT: QueryConfig = { text: 'COMMIT' };
+const COMMIT_WITH_LIFE: QueryConfig = { text: `SELECT ${LIFE_SQL} AS life; COMMIT` };
 const ROLLBACK: QueryConfig = { text: 'ROLLBACK' };
+const DEPOSED = new Error('the connection is from an earlier life of the database');
 
 export interface DatabaseOptions {
   url: string;
   poolMax: number;
+  /** Shared by the pools of a pod, so that all leave a deposed primary once one has. */
+  life?: DatabaseLife;
 }
 
 export interface Deadline {
@@ -34,6 +41,8 @@ export interface Deadline {
 export interface QueryOptions extends Deadline {
   /** Outside a transaction, which has its connection already, a write waits for the writes' share. */
   isWrite?: boolean;
+  /** Outside a transaction: the rows are from the database's current life, and may be cached. */
+  isRead?: boolean;
 }
 
 /** What the database and a transaction have in common. */
@@ -65,20 +74,25 @@ export class Database implements Queryable, OnApplicationShutdown {
   private readonly pool: pg.Pool;
   private readonly writes: PQueue;
   private readonly inUse = new Set<Connection>();
+  private readonly openedAt = new WeakMap<pg.PoolClient, number>();
+  private readonly life: DatabaseLife | undefined;
   private waits = 0;
   private waitedMs = 0;
   private closed: Promise<void> | undefined;
 
-  constructor({ url, poolMax }: DatabaseOptions) {
+  constructor({ url, poolMax, life }: DatabaseOptions) {
+    this.life = life;
     this.pool = new pg.Pool({
       connectionString: url,
       max: poolMax,
       connectionTimeoutMillis: ACQUIRE_TIMEOUT_MS,
+      maxLifetimeSeconds: life && LONGEST_CONNECTION_SECONDS,
       fallback_application_name: 'catalog',
       pipeline: true,
     });
     // The pool has already dropped the idle connection that failed, and opens another on demand.
     this.pool.on('error', () => {});
+    this.pool.on('connect', (client) => this.openedAt.set(client, performance.now()));
     this.writes = new PQueue({ concurrency: Math.max(1, Math.floor(poolMax * SHARE_FOR_WRITES)) });
   }
 
@@ -86,13 +100,19 @@ export class Database implements Queryable, OnApplicationShutdown {
   query<Row>(
     sql: string,
     params: readonly unknown[] = [],
-    { timeoutMs = DEFAULT_TIMEOUT_MS, isWrite = false }: QueryOptions = {},
+    { timeoutMs = DEFAULT_TIMEOUT_MS, isWrite = false, isRead = false }: QueryOptions = {},
   ): Promise<Row[]> {
-    const run = (): Promise<Row[]> =>
-      this.withConnection(async (connection) => {
-        const statements = [begin(timeoutMs), { text: sql, values: [...params] }, COMMIT];
-        return rowsOf<Row>(await connection.send(statements, timeoutMs));
-      });
+    const life = isRead ? this.life : undefined;
+    const end = life ? COMMIT_WITH_LIFE : COMMIT;
+    const statements = [begin(timeoutMs), { text: sql, values: [...params] }, end];
+    // Each round closes a connection, and a new one is always believed.
+    const run = async (): Promise<Row[]> =>
+      (await this.withConnection(async (connection) => {
+        const results = await connection.send(statements, timeoutMs);
+        if (!life || life.accepts(lifeIn(results), connection.openedAt))
+          return rowsOf<Row>(results);
+        connection.abort(DEPOSED);
+      })) ?? run();
     return isWrite ? this.amongWrites(run) : run();
   }
 
@@ -166,7 +186,12 @@ export class Database implements Queryable, OnApplicationShutdown {
   }
 
   private async withConnection<T>(use: (connection: Connection) => Promise<T>): Promise<T> {
-    const connection = await this.acquire();
+    let connection = await this.acquire();
+    while (this.life?.beganAfter(connection.openedAt)) {
+      connection.abort(DEPOSED);
+      connection.release();
+      connection = await this.acquire();
+    }
     this.inUse.add(connection);
     try {
       return await use(connection);
@@ -181,7 +206,8 @@ export class Database implements Queryable, OnApplicationShutdown {
     const mustWait = totalCount - idleCount + waitingCount >= options.max;
     const startedAt = performance.now();
     try {
-      return new Connection(await this.pool.connect());
+      const client = await this.pool.connect();
+      return new Connection(client, this.openedAt.get(client)!);
     } catch (error) {
       throw new DatabaseUnavailableError(error);
     } finally {
@@ -217,4 +243,10 @@ function limitStatements(timeoutMs: number): string {
 /** The caller's statement is the second of a round trip, after the one that sets its deadline. */
 function rowsOf<Row>(results: QueryResult[]): Row[] {
   return results[1]?.rows as Row[];
+}
+
+/** The last statement is two, and has a result for each. */
+function lifeIn(results: QueryResult[]): string {
+  const [selected] = results[2] as unknown as QueryResult<{ life: string }>[];
+  return selected!.rows[0]!.life;
 }

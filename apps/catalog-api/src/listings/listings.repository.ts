@@ -20,6 +20,10 @@ export class ListingsRepository {
     return listingsTable.find(this.database, id);
   }
 
+  findMany(ids: readonly string[]): Promise<StoredListing[]> {
+    return listingsTable.findMany(this.database, ids);
+  }
+
   upsert(listings: readonly Listing[]): Promise<Written> {
     const ids = listings.map(({ id }) => id);
     return this.relay.announce('listings', ids, listingsTable.upsert(this.database, listings));

@@ -26,15 +26,21 @@ export class Invalidator {
   /** Rejects unless Redis took every one of them. This pod's own copies obey either way. */
   async apply(changes: readonly Change[]): Promise<void> {
     const work = Object.entries(this.bySubject).map(async ([subject, invalidate]) => {
-      const keys = changes.filter((change) => change.subject === subject).map(({ key }) => key);
-      if (keys.length > 0) await invalidate(keys.every((key) => key !== null) ? keys : undefined);
+      const lists = changes.filter((change) => change.subject === subject).map(({ keys }) => keys);
+      if (lists.length === 0) return;
+      await invalidate(lists.every((keys) => keys !== null) ? lists.flat() : undefined);
     });
     await Promise.all(work);
   }
 
-  /** Rejects unless Redis takes invalidations. It drops an entry that no request can name. */
-  probe(): Promise<void> {
-    return this.cache.invalidate(listingCache, { id: '' });
+  /** For a cache that may have missed anything. The rankings only expire, so that nobody waits. */
+  async distrustAll(): Promise<void> {
+    const { cache } = this;
+    await Promise.all([
+      ...[listingCache, sellerCache, categoriesCache].map((each) => cache.invalidateAll(each)),
+      cache.expireMany(trendingCache, EVERY_WINDOW),
+      cache.expireAll(categoryTrendingCache),
+    ]);
   }
 
   private records(definition: CacheDefinition<IdParams>, ids: Keys): Promise<void> {

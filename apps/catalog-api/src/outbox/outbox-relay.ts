@@ -5,49 +5,52 @@ import {
   type OnApplicationShutdown,
 } from '@nestjs/common';
 import { throttle } from '../logging/throttle.js';
-import { Courier } from './courier.js';
-import { type Change, OutboxRepository, type Subject } from './outbox.repository.js';
-import { RedisTrust, TRUST_MS } from './redis-trust.js';
+import { LogPruner } from './log-pruner.js';
+import { LogReader, type Reach } from './log-reader.js';
+import type { Change, Subject } from './outbox.repository.js';
+import { TRUST_MS } from './redis-trust.js';
 
 const POLL_MS = 250;
-const BATCH = 5000;
+const PRUNE_MS = 1000;
+/** Enough to start a cursor, empty its cache and read on. */
+const MOST_PASSES = 3;
 /** Timers round to milliseconds, and two machines' clocks tick at slightly different rates. */
 const TIMER_SLACK_MS = 10;
 
-/**
- * Delivers the outbox to the cache. Every pod runs one and delivers all that it finds, so none
- * depends on another. A row is removed only after Redis has taken its invalidation.
- */
+/** Runs this pod's passes over the log: four a second, and one for each write before it answers. */
 @Injectable()
 export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdown {
-  /** Whether the last pass could read the outbox. */
-  reachesPostgres: boolean = false;
   private readonly logger: Logger = new Logger(OutboxRelay.name);
   private readonly whenFailing: ReturnType<typeof throttle> = throttle();
   private announced: Change[] = [];
   private running: Promise<unknown> = Promise.resolve();
-  private next: Promise<boolean> | undefined;
+  private next: Promise<Reach> | undefined;
   private poll: NodeJS.Timeout | undefined;
+  private prunedAt: number = -Infinity;
 
   constructor(
-    private readonly outbox: OutboxRepository,
-    private readonly courier: Courier,
-    private readonly trust: RedisTrust,
+    private readonly reader: LogReader,
+    private readonly pruner: LogPruner,
   ) {}
 
-  /** Not on the scheduler, which stops before the last requests have drained. */
+  /** Whether the last pass could read the log. */
+  get reachesPostgres(): boolean {
+    return this.reader.position !== undefined;
+  }
+
   async onApplicationBootstrap(): Promise<void> {
     await this.nextPass();
     this.poll = setInterval(() => void this.nextPass(), POLL_MS);
   }
 
+  /** The last hook, so that requests can drain first. */
   onApplicationShutdown(): void {
     clearInterval(this.poll);
   }
 
   /**
-   * Resolves with the write's result once no pod can serve what it replaced: when Redis has taken
-   * the invalidation or, failing that, when all trust from before the commit has run out.
+   * Resolves with the write's result once no pod can serve what it replaced: when the only cache in
+   * use has taken the invalidation or, failing that, when all trust from before the commit has run out.
    */
   async announce<Result>(
     subject: Subject,
@@ -56,11 +59,11 @@ export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdow
   ): Promise<Result> {
     const result = await write;
     // Named here too: another pod may deliver the rows first, and this one miss its broadcast.
-    for (const key of keys) this.announced.push({ subject, key });
+    this.announced.push({ subject, keys });
     await new Promise<void>((resolve) => {
       const outwait = setTimeout(resolve, TRUST_MS + TIMER_SLACK_MS);
-      void this.nextPass().then((delivered) => {
-        if (!delivered) return;
+      void this.nextPass().then((reach) => {
+        if (reach !== 'everywhere') return;
         clearTimeout(outwait);
         resolve();
       });
@@ -68,34 +71,40 @@ export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdow
     return result;
   }
 
+  /** Resolves to whether this pod's cache has had every change that was committed before the call. */
+  async catchUp(): Promise<boolean> {
+    const reach = await this.nextPass();
+    return reach === 'everywhere' || reach === 'here';
+  }
+
   /** A pass that starts after this call. Passes never overlap, and all who wait share the next. */
-  private nextPass(): Promise<boolean> {
+  private nextPass(): Promise<Reach> {
     this.next ??= this.running.then(() => {
       this.next = undefined;
-      return (this.running = this.pass());
+      const pass = this.pass().catch((error: unknown) => this.report(error));
+      this.running = pass.then(() => this.pruneIfDue()).catch((error) => this.report(error));
+      return pass;
     });
     return this.next;
   }
 
-  /** Resolves to whether the announced changes were delivered. */
-  private async pass(): Promise<boolean> {
-    const announced = this.announced.splice(0);
-    const startedAt = performance.now();
-    const recorded = await this.outbox.undelivered(BATCH).catch((error) => this.report(error));
-    this.reachesPostgres = recorded !== undefined;
-    try {
-      await this.courier.deliver(announced, recorded);
-    } catch (error) {
-      this.report(error);
-      if (recorded?.length === BATCH) await this.outbox.fold().catch((error) => this.report(error));
-      return false;
+  private async pass(): Promise<Reach> {
+    let reach: Reach = await this.reader.pass(this.announced.splice(0));
+    for (let passes = 1; reach === 'again' && passes < MOST_PASSES; passes++) {
+      reach = await this.reader.pass([]);
     }
-    if (recorded && recorded.length < BATCH) this.trust.extend(startedAt);
-    if (recorded?.length) await this.outbox.remove(recorded).catch((error) => this.report(error));
-    return true;
+    return reach;
   }
 
-  private report(error: unknown): undefined {
+  private async pruneIfDue(): Promise<void> {
+    const { position } = this.reader;
+    if (!position || performance.now() - this.prunedAt < PRUNE_MS) return;
+    this.prunedAt = performance.now();
+    await this.pruner.prune(position);
+  }
+
+  private report(error: unknown): Reach {
     this.whenFailing(() => this.logger.warn(`Invalidations are delayed. ${String(error)}`));
+    return 'nowhere';
   }
 }

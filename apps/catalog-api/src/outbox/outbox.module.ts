@@ -1,14 +1,15 @@
 import { Global, Module } from '@nestjs/common';
 import { Gauge, Registry } from 'prom-client';
-import { Courier } from './courier.js';
 import { Invalidator } from './invalidator.js';
+import { LogPruner } from './log-pruner.js';
+import { LogReader } from './log-reader.js';
 import { OutboxRelay } from './outbox-relay.js';
 import { OutboxRepository } from './outbox.repository.js';
 import { RedisTrust } from './redis-trust.js';
 
 @Global()
 @Module({
-  providers: [OutboxRepository, Invalidator, Courier, OutboxRelay, RedisTrust],
+  providers: [OutboxRepository, Invalidator, LogReader, LogPruner, OutboxRelay, RedisTrust],
   exports: [OutboxRelay, RedisTrust],
 })
 export class OutboxModule {

@@ -1,58 +1,79 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Database } from '../database/database.js';
+import { DatabaseLife } from '../database/life.js';
 import { Settings } from '../settings/settings.js';
+import { ADVANCE, ENROL, PRUNE, READ } from './outbox.sql.js';
+import { TRUST_MS } from './redis-trust.js';
 
 /** A table whose rows are cached, or `rankings` for a request to rebuild those. */
 export type Subject = 'categories' | 'sellers' | 'listings' | 'rankings';
 
 export interface Change {
   subject: Subject;
-  /** The row's id, or null for all rows. */
-  key: string | null;
+  /** The ids of the rows that changed, or null if any may have. */
+  keys: readonly string[] | null;
 }
 
-export interface RecordedChange extends Change {
-  id: string;
-  /** Never names another row, even after a `TRUNCATE ... RESTART IDENTITY` has reused the id. */
-  identity: string;
+/** A `pg_snapshot` as text: which transactions had committed at some moment. */
+export type Snapshot = string;
+
+/** How far one cache has got in the log. */
+export interface Cursor {
+  token: string;
+  /** Null until the cache has been emptied. */
+  delivered: Snapshot | null;
+  /** Since its last heartbeat. */
+  ageMs: number;
 }
 
-const IDENTITY = "concat(id, '/', xmin)";
+/** The log and the cursors, as of one snapshot. */
+export interface Reading {
+  life: string;
+  snapshot: Snapshot;
+  /** Null if the cache has none in this life of the database. */
+  cursor: Cursor | null;
+  /** Since the cursor or, without one, since the snapshot that the caller gave. */
+  changes: Change[];
+  /** Whether some pod may be trusting another cache. */
+  hasOtherCaches: boolean;
+}
 
 /** A slower answer comes too late to extend the pod's trust in Redis. */
-const DEADLINE = { timeoutMs: 1000 };
+const DEADLINE = { timeoutMs: TRUST_MS };
 
 /** It has a connection of its own: a full pool must not end the trust that spares that pool. */
 @Injectable()
 export class OutboxRepository implements OnApplicationShutdown {
   private readonly database: Database;
 
-  constructor(settings: Settings) {
-    this.database = new Database({ url: settings.databaseUrl, poolMax: 1 });
+  constructor(settings: Settings, life: DatabaseLife) {
+    this.database = new Database({ url: settings.databaseUrl, poolMax: 1, life });
   }
 
-  /** There is no cursor: a change that commits late, with a low id, is simply still here. */
-  undelivered(limit: number): Promise<RecordedChange[]> {
-    const sql = `
-      SELECT id, ${IDENTITY} AS identity, subject, key
-      FROM cache_outbox ORDER BY id LIMIT $1`;
-    return this.database.query(sql, [limit], DEADLINE);
+  /** @param since where to read from if the cache is unknown or has no cursor */
+  async read(cache: string | undefined, since: Snapshot | undefined): Promise<Reading> {
+    const [reading] = await this.database.query<Reading>(READ, [cache, since], {
+      ...DEADLINE,
+      isRead: true,
+    });
+    return reading!;
   }
 
-  /** Rows that another pod is removing are skipped, so that pods never wait for each other. */
-  async remove(delivered: readonly RecordedChange[]): Promise<void> {
-    const sql = `
-      DELETE FROM cache_outbox WHERE id = ANY (ARRAY(
-        SELECT id FROM cache_outbox
-        WHERE id = ANY ($1::bigint[]) AND ${IDENTITY} IN (SELECT unnest($2::text[]))
-        FOR UPDATE SKIP LOCKED))`;
-    const ids = delivered.map(({ id }) => id);
-    await this.database.query(sql, [ids, delivered.map(({ identity }) => identity)], DEADLINE);
+  /** Starts a cursor from null, and gives its token. It gives none if another pod has just done so. */
+  async enrol(cache: string): Promise<string | undefined> {
+    const [row] = await this.database.query<{ token: string }>(ENROL, [cache], DEADLINE);
+    return row?.token;
   }
 
-  /** Keeps the table bounded while nothing can be delivered. */
-  async fold(): Promise<void> {
-    await this.database.query('SELECT fold_cache_outbox()', [], DEADLINE);
+  /** Also a heartbeat. It does nothing if the cursor has moved or gone since it was read. */
+  async advance({ token, delivered }: Cursor, to: Snapshot): Promise<void> {
+    await this.database.query(ADVANCE, [token, delivered, to], DEADLINE);
+  }
+
+  /** Deletes the rows between two snapshots that every live cursor has passed. Tells how far it got. */
+  async prune(from: Snapshot, to: Snapshot): Promise<Snapshot> {
+    const [row] = await this.database.query<{ upTo: Snapshot | null }>(PRUNE, [from, to], DEADLINE);
+    return row?.upTo ?? from;
   }
 
   onApplicationShutdown(): Promise<void> {

@@ -1,27 +1,38 @@
 import { Injectable } from '@nestjs/common';
+import { DatabaseLife } from '../database/life.js';
 
 /** The longest that any pod can go on serving a price or a profile that has changed. */
 export const TRUST_MS = 1000;
 
+/** Every change that this life of the database had committed by `moment` has reached this cache. */
+export interface Delivery {
+  readonly cache: string;
+  readonly life: string;
+  /** A `performance.now()`. */
+  readonly moment: number;
+}
+
 /**
- * Whether this pod may answer never-stale reads from Redis. It may for one second from the last
- * moment at which it knows that every committed change had been delivered there.
+ * Whether this pod may answer never-stale reads from Redis. It may for one second from its last
+ * delivery, and only while it has the same Redis and the same database.
  */
 @Injectable()
 export class RedisTrust {
-  private deliveredUpTo: number = performance.now() - TRUST_MS;
+  private last: Delivery = { cache: '', life: '', moment: performance.now() - TRUST_MS };
 
-  /** Every change committed before `moment`, a `performance.now()`, has reached Redis. */
-  extend(moment: number): void {
-    this.deliveredUpTo = moment;
+  constructor(private readonly life: DatabaseLife) {}
+
+  extend(delivery: Delivery): void {
+    this.last = delivery;
   }
 
-  /** How long ago that last was. */
+  /** How long ago the last delivery began. */
   lag(): number {
-    return performance.now() - this.deliveredUpTo;
+    return performance.now() - this.last.moment;
   }
 
-  left(): number {
-    return TRUST_MS - this.lag();
+  left(cache: string | undefined): number {
+    const { last, life } = this;
+    return cache === last.cache && life.current === last.life ? TRUST_MS - this.lag() : 0;
   }
 }

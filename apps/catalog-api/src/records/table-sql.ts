@@ -42,6 +42,10 @@ export function selectSql(table: string, key: string, fields: readonly Field[]):
   return `SELECT ${outputs(fields)} FROM ${table} WHERE ${key} = $1`;
 }
 
+export function selectManySql(table: string, key: string, fields: readonly Field[]): string {
+  return `SELECT ${outputs(fields)} FROM ${table} WHERE ${key} = ANY ($1)`;
+}
+
 /**
  * Sets the `changed` fields, from `$2` on, of the record whose key is `$1`. Its one row has the new
  * `record`, or else the `unknown` references that prevented it, or neither if there is no record.

@@ -4,10 +4,12 @@ import {
   type Field,
   isOptional,
   patchSql,
+  selectManySql,
   selectSql,
   upsertSql,
 } from './table-sql.js';
 
+const READ: QueryOptions = { isRead: true };
 const WRITE: QueryOptions = { isWrite: true };
 
 interface Reference {
@@ -41,7 +43,7 @@ export interface TableDefinition<Item> {
 export class Table<Item extends Record<string, unknown>> {
   readonly key: keyof Item & string;
   readonly fields: readonly Field[];
-  private readonly sql: Record<'select' | 'upsert' | 'delete', string>;
+  private readonly sql: Record<'select' | 'selectMany' | 'upsert' | 'delete', string>;
   private readonly patchSql: (changed: readonly Field[]) => string;
 
   constructor({ name, key, columns }: TableDefinition<Item>) {
@@ -50,6 +52,7 @@ export class Table<Item extends Record<string, unknown>> {
     this.fields = Object.entries<Column>(columns).map(([field, column]) => ({ field, ...column }));
     this.sql = {
       select: selectSql(name, keyColumn, this.fields),
+      selectMany: selectManySql(name, keyColumn, this.fields),
       upsert: upsertSql(name, keyColumn, this.fields),
       delete: `DELETE FROM ${name} WHERE ${keyColumn} = $1`,
     };
@@ -57,8 +60,13 @@ export class Table<Item extends Record<string, unknown>> {
   }
 
   async find(database: Queryable, key: string): Promise<Required<Item> | undefined> {
-    const [record] = await database.query<Required<Item>>(this.sql.select, [key]);
+    const [record] = await database.query<Required<Item>>(this.sql.select, [key], READ);
     return record;
+  }
+
+  /** Those that exist, in any order. */
+  findMany(database: Queryable, keys: readonly string[]): Promise<Required<Item>[]> {
+    return database.query(this.sql.selectMany, [keys], READ);
   }
 
   /**

@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { RankingTurns } from './ranking-turns.js';
 import { TrendingController } from './trending.controller.js';
 import { TrendingMetrics } from './trending.metrics.js';
 import { TrendingRepository } from './trending.repository.js';
@@ -6,6 +7,6 @@ import { TrendingService } from './trending.service.js';
 
 @Module({
   controllers: [TrendingController],
-  providers: [TrendingRepository, TrendingService, TrendingMetrics],
+  providers: [RankingTurns, TrendingRepository, TrendingService, TrendingMetrics],
 })
 export class TrendingModule {}

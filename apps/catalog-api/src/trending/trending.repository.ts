@@ -1,5 +1,5 @@
-import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Inject, Injectable } from '@nestjs/common';
+import { RankingTurns } from './ranking-turns.js';
 import type {
   TrendingCategories,
   TrendingCategory,
@@ -14,7 +14,7 @@ const WINDOW_HOURS: Record<TrendingWindow, number> = { '24h': 24, '7d': 168, '30
 /** Computes rankings from the base tables. Postgres cancels one that outlasts `timeoutMs`. */
 @Injectable()
 export class TrendingRepository {
-  constructor(private readonly database: Database) {}
+  constructor(@Inject(RankingTurns) private readonly database: Pick<RankingTurns, 'transaction'>) {}
 
   async categories(window: TrendingWindow, timeoutMs: number): Promise<TrendingCategories> {
     const row = await this.rank<{ categories: TrendingCategory[] }>(

@@ -42,6 +42,15 @@ export interface EntryReport {
   readonly buildMs?: number;
 }
 
+/** An entry that was current when it was sampled. */
+export interface SampledEntry {
+  readonly key: string;
+  /** As it is stored: frozen JSON. */
+  readonly value: unknown;
+  /** Asks Redis whether the fleet would still be served this very entry. */
+  isCurrent(): Promise<boolean>;
+}
+
 interface Tools {
   readonly store: BackingStore;
   readonly changes: Changes;
@@ -106,6 +115,26 @@ export class DefinitionAdmin {
       bytes: Buffer.byteLength(entry.json),
       buildMs: entry.buildMs,
     };
+  }
+
+  /**
+   * For an audit: up to `count` of the values that this process has read and Redis confirms. Half are
+   * the last that it has used, and half are drawn from the rest. Warmed ones are left out.
+   */
+  async sample(count: number): Promise<SampledEntry[]> {
+    const { near, prefix, deps } = this.reader;
+    const rest = [...near.values()].filter(({ content }) => content.found);
+    const chosen = rest.splice(0, Math.ceil(count / 2));
+    while (chosen.length < count && rest.length > 0) {
+      chosen.push(...rest.splice(Math.floor(deps.random() * rest.length), 1));
+    }
+    const entries = chosen.map(({ key, content }) => ({
+      key: keyOf(prefix, key.id),
+      value: content.value,
+      isCurrent: () => this.tools.store.confirm(key, content.loadId),
+    }));
+    const areCurrent = await Promise.all(entries.map((entry) => entry.isCurrent()));
+    return entries.filter((_, index) => areCurrent[index]);
   }
 
   /**

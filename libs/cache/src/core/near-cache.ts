@@ -105,6 +105,11 @@ export class NearCache {
     return copy && this.clock.now() < copy.expiresAt ? copy : undefined;
   }
 
+  /** The most recently used first. */
+  values(): Iterable<Copy> {
+    return this.copies.values();
+  }
+
   isTrusted(id: string): boolean {
     return this.clock.now() < (this.current(id)?.trustedUntil ?? -Infinity);
   }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../core/clock.js';
 import { keyOf, withoutAudience } from '../core/key.js';
@@ -31,6 +32,7 @@ const MOST_STAMP_BYTES = 32 * 2 ** 20;
  */
 export class MemoryStore implements BackingStore {
   readonly available: boolean = true;
+  readonly identity: string = randomUUID();
   private readonly entries: LRUCache<string, Kept> = new LRUCache({
     maxSize: MOST_BYTES,
     sizeCalculation: ({ entry }, key) => 400 + 2 * (entry.json.length + key.length),

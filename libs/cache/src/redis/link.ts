@@ -42,6 +42,8 @@ const CONNECT_WAIT = 2000;
 /** Small enough that Redis works on one batch while this process prepares the next. */
 const BATCH_CALLS = 48;
 const BATCH_BYTES = 2 ** 20;
+/** Pings keep the namespace's stamp alive, so that an idle cache keeps its identity. */
+const STAMP_LIFE = 60_000;
 /** Stands for a notice's missing prefix or id. */
 const ALL = '*';
 
@@ -56,6 +58,15 @@ const PROBE = defineOperation({
     { 'GETRANGE', '0', '0' }, { 'GET' }, { 'EXISTS' }, { 'PTTL' }, { 'DEL' } }) do
     redis.call(call[1], key, unpack(call, 2))
   end
+`,
+});
+
+const NAMESPACE_STAMP = defineOperation({
+  name: 'namespaceStamp',
+  keys: ['key'],
+  parameters: [],
+  body: `
+  return (string.match(stamp(key, '${STAMP_LIFE}'), '^[^/]*'))
 `,
 });
 
@@ -90,7 +101,9 @@ export class Link {
   constructor(options: LinkOptions, operations: readonly Operation[]) {
     const { redis, namespace, redisTimeoutMs = 250, clock = systemClock } = options;
     const client = (this.client = createClient(redis));
-    client.defineCommand('stampede', { lua: compile([...operations, PROBE, ANNOUNCE]) });
+    client.defineCommand('stampede', {
+      lua: compile([...operations, PROBE, NAMESPACE_STAMP, ANNOUNCE]),
+    });
     this.script = (Reflect.get(client, 'stampede') as ScriptCommand).bind(client);
     this.namespace = namespace;
     this.enforcesSlots = isCluster(client);
@@ -102,6 +115,10 @@ export class Link {
       clock,
       probe: (anchor) =>
         this.execute([{ operation: PROBE, keys: [beside(anchor, 'probe')], args: [] }]),
+      readStamp: (anchor) =>
+        this.execute([
+          { operation: NAMESPACE_STAMP, keys: [beside(anchor, 'stamp')], args: [] },
+        ]).then(String),
       startOver: () =>
         Promise.all(this.primaries.anchors.map((anchor) => client.del(beside(anchor, 'stamp')))),
     });

@@ -1,12 +1,17 @@
+import { hash } from 'node:crypto';
 import slotOf from 'cluster-key-slot';
 import type { Redis } from 'ioredis';
 import { isCluster, type RedisClient } from './connection.js';
 import { anchorsOf } from './keys.js';
 import { outOfReach, Primary, type PrimaryOptions } from './primary.js';
 
-export interface PrimariesOptions extends Omit<PrimaryOptions, 'probe'> {
+export interface PrimariesOptions extends Omit<
+  PrimaryOptions,
+  'probe' | 'readStamp' | 'onIdentityChange'
+> {
   /** Rejects unless the server that has this anchor runs the cache's commands. */
   readonly probe: (anchor: string) => Promise<unknown>;
+  readonly readStamp: (anchor: string) => Promise<string>;
 }
 
 /** The address of the one server, where there is no cluster. */
@@ -21,6 +26,8 @@ export class Primaries {
   private readonly byAddress: Map<string, Primary> = new Map();
   private connectionError: Error | undefined;
   private slotRefresh: NodeJS.Timeout | undefined;
+  /** Worked out when next asked for, after any change of servers or slots. */
+  private identified: { readonly identity: string | undefined } | undefined;
   private isStarted: boolean = false;
 
   constructor(
@@ -41,12 +48,18 @@ export class Primaries {
       this.connections.set(address, node);
       this.byAddress.delete(address);
     });
+    for (const event of ['ready', 'close', 'refresh', 'moved', '+node'])
+      client.on(event, this.forgetIdentity);
     client.on('ready', () => void this.greetAll());
     client.on('refresh', () => void this.greetAll());
   }
 
   get anyUsable(): boolean {
     return this.anchors.some((anchor) => this.isUsable(anchor));
+  }
+
+  get identity(): string | undefined {
+    return (this.identified ??= { identity: this.identityOfAll() }).identity;
   }
 
   /** To be called before the client connects. */
@@ -76,9 +89,13 @@ export class Primaries {
   async send<Reply>(key: string, command: () => Promise<Reply>): Promise<Reply> {
     const primary = this.client.status === 'ready' ? this.of(key) : undefined;
     if (!primary) throw outOfReach(this.connectionError?.message ?? 'not connected');
+    const { identity } = this;
     const reply = await primary.send(command);
     const afterRedirection = this.of(key);
-    if (afterRedirection !== primary) await afterRedirection?.send(async () => undefined);
+    if (afterRedirection === primary) return reply;
+    await afterRedirection?.send(async () => undefined);
+    // The caller may have trusted only the servers that it knew of. A slot that moves changes none.
+    if (this.identity !== identity) throw outOfReach('its server has changed');
     return reply;
   }
 
@@ -103,6 +120,18 @@ export class Primaries {
     return [...onePerShard].filter((anchor) => this.isUsable(anchor));
   }
 
+  private identityOfAll(): string | undefined {
+    const { client } = this;
+    const addresses = isCluster(client) ? new Set(client.slots.map((nodes) => nodes[0]!)) : [ONLY];
+    const parts = [...addresses].map(
+      (each) => (this.byAddress.get(each) ?? this.at(each))?.identity,
+    );
+    if (parts.length === 0 || parts.includes(undefined)) return undefined;
+    return hash('sha1', parts.sort().join(), 'base64url');
+  }
+
+  private readonly forgetIdentity = (): void => (this.identified = undefined);
+
   private anchorAt(address: string | undefined): string {
     const index = this.anchorSlots.findIndex((slot) => this.addressOf(slot) === address);
     return this.anchors[Math.max(index, 0)]!;
@@ -121,7 +150,14 @@ export class Primaries {
     const connection = this.connections.get(address);
     if (!this.isStarted || !connection || connection.status === 'end') return undefined;
     const probe = (): Promise<unknown> => this.options.probe(this.anchorAt(address));
-    const primary = new Primary(connection, { ...this.options, probe });
+    const readStamp = (): Promise<string> => this.options.readStamp(this.anchorAt(address));
+    const onIdentityChange = this.forgetIdentity;
+    const primary = new Primary(connection, {
+      ...this.options,
+      probe,
+      readStamp,
+      onIdentityChange,
+    });
     this.byAddress.set(address, primary);
     return primary;
   }

@@ -10,6 +10,9 @@ export interface PrimaryOptions {
   readonly clock: Clock;
   /** Rejects unless the server runs the cache's commands. */
   readonly probe: () => Promise<unknown>;
+  /** Gives the namespace's stamp on this server, making it if need be. */
+  readonly readStamp: () => Promise<string>;
+  readonly onIdentityChange: () => void;
   /** Voids all that the server holds. */
   readonly startOver: () => Promise<unknown>;
 }
@@ -30,6 +33,8 @@ const PASSING = /OOM|WRONGTYPE|CROSSSLOT|TRYAGAIN|CLUSTERDOWN/;
  */
 export class Primary {
   replicationId: string | undefined;
+  /** The replication id, and the namespace's stamp as of the last ping. */
+  identity: string | undefined;
   /** Stops calls to a server that is silent. Only a ping closes it, so no caller waits to find out. */
   private circuit: CircuitBreakerPolicy = closedCircuit();
   /** Why the server is unusable, if that is known. */
@@ -44,7 +49,7 @@ export class Primary {
   ) {
     connection.on('connect', () => this.replaceIfSilent(nextOf(connection, 'ready', 'close')));
     connection.on('ready', () => void this.greet().catch(() => undefined));
-    connection.on('close', () => (this.replicationId = undefined));
+    connection.on('close', () => this.identify(undefined));
     connection.on('end', () => this.stop());
     connection.on('error', (error: Error) => {
       if (connection.status !== 'ready') this.trouble = outOfReach(error.message);
@@ -90,7 +95,8 @@ export class Primary {
       await this.options.probe();
       if (id === undefined) throw outOfReach('it is a replica');
       if (id === NO_ID) await this.options.startOver();
-      [this.replicationId, this.trouble] = [id, undefined];
+      this.identify(id, await this.options.readStamp());
+      this.trouble = undefined;
     } catch (error) {
       throw this.noteRefusal(error);
     }
@@ -126,7 +132,20 @@ export class Primary {
   }
 
   private async refreshId(): Promise<void> {
-    this.replicationId = await this.readId();
+    const stamping = this.options.readStamp().catch(() => undefined);
+    const id = await this.readId();
+    if (id !== this.replicationId) this.identify(id);
+    void stamping.then((stamp) => {
+      if (stamp && id === this.replicationId) this.identify(id, stamp);
+    });
+  }
+
+  private identify(id: string | undefined, stamp?: string): void {
+    const identity = id && stamp && `${id}${stamp}`;
+    this.replicationId = id;
+    if (identity === this.identity) return;
+    this.identity = identity;
+    this.options.onIdentityChange();
   }
 
   private inTime<Reply>(command: () => Promise<Reply>): Promise<Reply> {

@@ -44,19 +44,31 @@ const HEADER = /^([fsn]) ([\w.-]+) (\d+) (\d+) (\d+)\n/;
 /** The longest header. The scripts read no further to find one. */
 const HEADER_BYTES = 128;
 
+export interface RedisStoreOptions extends LinkOptions {
+  /**
+   * Names the state of the loaders' source, for one that can go back in time, as a database does in
+   * a restore. A never-stale entry is served only while this is what it was when its load began.
+   */
+  readonly sourceStamp?: () => string;
+}
+
 export class RedisStore implements BackingStore {
   private readonly link: Link;
   private readonly stamps: StampKeys;
   private readonly shardCopies: ShardCopies;
 
-  constructor(options: LinkOptions) {
+  constructor(options: RedisStoreOptions) {
     this.link = new Link(options, OPERATIONS);
-    this.stamps = new StampKeys(this.link);
+    this.stamps = new StampKeys(this.link, options.sourceStamp);
     this.shardCopies = new ShardCopies(this.link, options.clock ?? systemClock);
   }
 
   get available(): boolean {
     return this.link.primaries.anyUsable;
+  }
+
+  get identity(): string | undefined {
+    return this.link.primaries.identity;
   }
 
   open(onNotice: (notice: Notice) => void): Promise<void> {

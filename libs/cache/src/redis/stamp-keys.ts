@@ -78,7 +78,10 @@ export class RawStamps {
  * entry uses those on its own shard. So they make no shard hot, and no shard depends on another.
  */
 export class StampKeys {
-  constructor(private readonly link: Link) {}
+  constructor(
+    private readonly link: Link,
+    private readonly sourceStamp: (() => string) | undefined,
+  ) {}
 
   /** With a `life`, makes those that are missing, and has them all last that long. */
   read({ space, id, tags }: EntryKey, entryKey: string, life: number): Promise<RawStamps> {
@@ -89,7 +92,12 @@ export class StampKeys {
     const shared = link.share(`${anchor} ${space.name} ${life}`, () => {
       const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
       if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
-      return link.run(SHARED_STAMPS, keys, [life]).then(rawOf(anchor));
+      const source = !space.policy.servesStale && this.sourceStamp;
+      return link
+        .run(SHARED_STAMPS, keys, [life])
+        .then((values) =>
+          rawOf(anchor)(source ? `${values as string} ~${digest([source()])}` : values),
+        );
     });
     const plainId = withoutAudience(id);
     if (tags.length === 0 && plainId === id) return shared;

@@ -21,6 +21,8 @@ export interface ChangePart extends Change {
 export interface BackingStore extends Store {
   /** False while the store is known to be unusable. */
   readonly available: boolean;
+  /** See `StampedeCache.identity`. */
+  readonly identity: string | undefined;
   /** Resolves once connected, or once it is clear that this will take a while. */
   open(onNotice: (notice: Notice) => void): Promise<void>;
   close(): Promise<void>;
@@ -42,6 +44,10 @@ export abstract class ForwardingStore implements BackingStore {
 
   get available(): boolean {
     return this.store.available;
+  }
+
+  get identity(): string | undefined {
+    return this.store.identity;
   }
 
   open(onNotice: (notice: Notice) => void): Promise<void> {

@@ -34,6 +34,10 @@ export class ResendingStore extends ForwardingStore {
     super(store);
   }
 
+  get isBehind(): boolean {
+    return this.backlogs.size > 0;
+  }
+
   override async close(): Promise<void> {
     this.isClosed = true;
     this.cancelResend?.();

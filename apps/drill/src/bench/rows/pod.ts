@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bisect, cumsum, median, range, sum } from 'd3-array';
+import { DatabaseLife } from '../../../../catalog-api/dist/database/life.js';
 import { OutboxRepository } from '../../../../catalog-api/dist/outbox/outbox.repository.js';
 import type { Settings } from '../../../../catalog-api/dist/settings/settings.js';
 import { TRENDING_WINDOWS } from '../../../../catalog-api/dist/trending/trending.schemas.js';
@@ -104,7 +105,11 @@ async function servers(bench: Bench): Promise<Findings> {
     for (const { id } of listings.slice(0, DISTINCT_READS)) await rawGet(`${url}/listings/${id}`);
     return ((await redisMicros()) - before) / DISTINCT_READS;
   };
-  const outbox = new OutboxRepository({ databaseUrl: bench.stack.postgres.url } as Settings);
+  const outbox = new OutboxRepository(
+    { databaseUrl: bench.stack.postgres.url } as Settings,
+    new DatabaseLife(),
+  );
+  const { snapshot } = await outbox.read(undefined, undefined);
   const series = await bench.alternate({
     async [OURS](seconds) {
       listings.push(...listings.splice(0, DISTINCT_READS)); // On to some that no pod holds.
@@ -114,7 +119,9 @@ async function servers(bench: Bench): Promise<Findings> {
         await perRead(other),
         await perRead(other),
       ];
-      const polls = await repeatFor(seconds, () => millisecondsOf(() => outbox.undelivered(5000)));
+      const polls = await repeatFor(seconds, () =>
+        millisecondsOf(() => outbox.read(undefined, snapshot)),
+      );
       return {
         'µs of Redis CPU a miss': missed,
         'a fetch': fetched,

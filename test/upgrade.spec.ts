@@ -1,0 +1,53 @@
+import { runner } from 'node-pg-migrate';
+import { Database } from '../apps/catalog-api/src/database/database.js';
+import { catalog } from './support/command.js';
+import { answers, cacheOn, oneSecondOfReads, startProxiedPod } from './support/fleet.js';
+import { useServers, variablesFor } from './support/servers.js';
+
+const TABLES = ['categories', 'sellers', 'listings', 'sales', 'reviews', 'demo_marker'];
+const ROWS = [
+  "INSERT INTO categories VALUES ('ceramics', 'Céramique', false)",
+  "INSERT INTO sellers VALUES ('kiln', 'Kiln', 'Since 1990')",
+  "INSERT INTO listings VALUES ('mug', 'kiln', 'ceramics', 'Mug', 9007199254740991, 3, 'archived')",
+  "INSERT INTO sales VALUES ('s1', 'mug', 2, '2026-01-31 09:30Z')",
+  "INSERT INTO reviews VALUES ('r1', 'mug', 5, '2026-02-01 10:00Z')",
+  'INSERT INTO demo_marker (scale, runs) VALUES (0.5, 2)',
+];
+
+const servers = useServers();
+
+it('migrates the schema of 0.1.0 whole, for pods that are no superuser and own nothing', async () => {
+  const url = await servers.postgres.createDatabase();
+  const released = { dir: 'migrations', migrationsTable: 'pgmigrations', count: 3 };
+  await runner({ databaseUrl: url, direction: 'up', log: () => {}, ...released });
+  const database = new Database({ url, poolMax: 1 });
+  servers.dependants.add(() => database.close());
+  for (const statement of ROWS) await database.query(statement);
+  await database.query("CREATE ROLE pod LOGIN PASSWORD 'pod'");
+  await database.query(
+    'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO pod',
+  );
+
+  const contents = () =>
+    Promise.all([
+      ...TABLES.map((table) => database.query(`SELECT * FROM ${table}`)),
+      database.query('SELECT subject, key FROM cache_outbox ORDER BY 1'),
+    ]);
+  const before = await contents();
+  expect(before.map(({ length }) => length)).toEqual([1, 1, 1, 1, 1, 1, 3]);
+  expect(await catalog(['migrate'], { DATABASE_URL: url })).toMatchObject({ exitCode: 0 });
+  expect(await contents()).toEqual(before);
+
+  // A pod of 0.1.0 deletes what it reads, so it must be unable to.
+  await expect(database.query('SELECT id FROM cache_outbox')).rejects.toThrow('does not exist');
+
+  const DATABASE_URL = url.replace(/postgres:\w+@/, 'pod:pod@');
+  const pod = await startProxiedPod(servers, await variablesFor(servers, { DATABASE_URL }));
+  await cacheOn([pod], '/sellers/kiln');
+  await database.query('ALTER TABLE sellers DISABLE TRIGGER USER');
+  await database.query("UPDATE sellers SET name = 'Unseen'");
+  await database.query("INSERT INTO cache_outbox (subject) VALUES ('sellers')");
+  await oneSecondOfReads([pod], '/sellers/kiln');
+  await cacheOn([pod], '/sellers/kiln');
+  expect(await answers([pod], '/sellers/kiln')).toMatchObject([{ name: 'Unseen' }]);
+});
