@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
 import { READ } from '../apps/catalog-api/src/outbox/outbox.sql.js';
-import { answers, cacheOn, outboxDelivered, outboxPruned, useFleet } from './support/fleet.js';
+import { answers, cacheOn, oneSecondOfReads, outboxDelivered, outboxPruned, useFleet } from './support/fleet.js';
 import { hold } from './support/locks.js';
 import { total } from './support/metrics.js';
 import { stock } from './support/records.js';
@@ -14,7 +14,7 @@ const fleet = useFleet(useServers());
 const sql = (text) => fleet.database.query(text);
 const backlog = async () => (await sql('SELECT FROM cache_outbox')).length;
 const rename = (name, count) =>
-  `UPDATE sellers SET name = '${name}' WHERE id <= 's${10_000 + count}'`;
+  `UPDATE sellers SET name = '${name}' WHERE id BETWEEN 's10001' AND 's${10_000 + count}'`;
 const loseRedis = () => fleet.pods.forEach(({ toRedis }) => toRedis.refuse());
 
 beforeAll(async () => {
@@ -70,18 +70,15 @@ it('stays bounded when every writer is serializable', async () => {
 });
 
 it('delivers a row once, though an open transaction keeps it from being removed', async () => {
-  const rebuilds = () => total(fleet.pods, /^catalog_cache_rebuilds_total.*cache="trending"/);
-  for (const { toPostgres } of fleet.pods) toPostgres.refuse();
-  await sql("INSERT INTO cache_outbox (subject) VALUES ('rankings')");
+  const misses = () => total(fleet.pods, /^catalog_cache_requests_total.*"listing".*"miss"/);
+  await sql("INSERT INTO cache_outbox (subject, key) VALUES ('listings', 'mug')");
   const commit = await hold(fleet.database, 'SELECT FROM cache_outbox FOR UPDATE');
-  const before = await rebuilds();
-  fleet.reader.toPostgres.restore();
-  fleet.writer.toPostgres.restore();
-  await waitUntil(async () => (await rebuilds()) >= before + 3, 'a rebuild of each window');
-  await sleep(1500);
+  await outboxDelivered(fleet.database);
+  await oneSecondOfReads(fleet.pods, '/listings/mug');
+  const before = await misses();
+  await oneSecondOfReads(fleet.pods, '/listings/mug');
+  expect([await misses(), await backlog()]).toEqual([before, 1]);
   await commit();
-  // Each of the two pods may expire each of the three windows.
-  expect((await rebuilds()) - before).toBeLessThanOrEqual(6);
 });
 
 it('keeps a row until every live cache has had it, and no longer than that one lives', async () => {
