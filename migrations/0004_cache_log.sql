@@ -9,6 +9,8 @@ LOCK categories, sellers, listings IN SHARE ROW EXCLUSIVE MODE;
 ALTER TABLE cache_outbox RENAME id TO seq;
 ALTER TABLE cache_outbox ADD xid xid8 NOT NULL DEFAULT pg_current_xact_id();
 CREATE INDEX cache_outbox_by_xid ON cache_outbox (xid);
+-- After a few bulk writes the planner would expect any transaction to have most rows, and scan all.
+ALTER TABLE cache_outbox ALTER xid SET (n_distinct = -1);
 
 -- A crash or a promotion empties an unlogged table, just when commits may have been lost.
 CREATE UNLOGGED TABLE cache_cursors (

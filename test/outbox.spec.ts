@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
 import { READ } from '../apps/catalog-api/src/outbox/outbox.sql.js';
-import { answers, cacheOn, oneSecondOfReads, outboxDelivered, outboxPruned, useFleet } from './support/fleet.js';
+import {
+  answers,
+  cacheOn,
+  oneSecondOfReads,
+  outboxDelivered,
+  outboxPruned,
+  useFleet,
+} from './support/fleet.js';
 import { hold } from './support/locks.js';
 import { total } from './support/metrics.js';
 import { stock } from './support/records.js';
@@ -72,7 +79,7 @@ it('stays bounded when every writer is serializable', async () => {
 it('delivers a row once, though an open transaction keeps it from being removed', async () => {
   const misses = () => total(fleet.pods, /^catalog_cache_requests_total.*"listing".*"miss"/);
   await sql("INSERT INTO cache_outbox (subject, key) VALUES ('listings', 'mug')");
-  const commit = await hold(fleet.database, 'SELECT FROM cache_outbox FOR UPDATE');
+  const commit = await hold(fleet.database, 'DELETE FROM cache_outbox');
   await outboxDelivered(fleet.database);
   await oneSecondOfReads(fleet.pods, '/listings/mug');
   const before = await misses();
@@ -116,11 +123,13 @@ it('case 62: reads as few blocks after 40,000 changes behind an open transaction
     await sql(rename(`Open ${round}`, 4000));
     await outboxDelivered(fleet.database);
   }
-  const [unanalysed] = [await blocks(), await sql('ANALYZE cache_outbox')];
-  expect(Math.max(unanalysed, await blocks())).toBeLessThan(before + 20);
-
+  const unanalysed = await blocks();
+  await sql('ANALYZE cache_outbox');
+  const analysed = await blocks();
   await cacheOn(fleet.pods, '/listings/mug');
   await commit();
+  expect(Math.max(unanalysed, analysed)).toBeLessThan(before + 20);
+
   await outboxDelivered(fleet.database);
   expect(await answers(fleet.pods, '/listings/mug')).toMatchObject([{ stock: 1 }, { stock: 1 }]);
 });
