@@ -90,3 +90,16 @@ describe('case 59: a dump is restored over the database', () => {
     await expectRestored();
   });
 });
+
+describe('a column is rewritten by ALTER TABLE, which fires no trigger', () => {
+  const { fleet } = useRestoredFleet();
+
+  it('and no pod serves its old values from 1 s later', async () => {
+    await cacheOn(fleet.pods, '/sellers/kiln');
+    await fleet.database.query('ALTER TABLE sellers ALTER name TYPE text USING upper(name)');
+    await oneSecondOfReads(fleet.pods, '/sellers/kiln');
+    await cacheOn(fleet.pods, '/sellers/kiln');
+    const rewritten = { name: 'KILN WORKS' };
+    expect(await answers(fleet.pods, '/sellers/kiln')).toMatchObject([rewritten, rewritten]);
+  });
+});

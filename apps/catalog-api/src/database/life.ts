@@ -1,13 +1,14 @@
 import { Injectable } from '@nestjs/common';
 
 /**
- * Differs after a restart, a promotion, and any restore that replaces the database or its tables.
- * It needs no rights.
+ * Differs after a restart, a promotion, and whatever replaces the database or a table's file, as a
+ * restore or a rewrite by `ALTER TABLE` does. None of these fires a trigger. It needs no rights.
  */
 export const LIFE_SQL = `concat_ws('-',
   extract(epoch FROM pg_postmaster_start_time()),
   (SELECT oid FROM pg_database WHERE datname = current_database()),
-  'categories'::regclass::oid, 'sellers'::regclass::oid, 'listings'::regclass::oid)`;
+  pg_relation_filenode('categories'), pg_relation_filenode('sellers'),
+  pg_relation_filenode('listings'))`;
 
 /**
  * Which life the database is in, as the newest connection has found it. One life may lack commits of
