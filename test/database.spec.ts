@@ -151,7 +151,7 @@ describe('writers that wait for a row lock', () => {
     await Promise.all(writes);
 
     expect([refusal.status, refusal.headers['retry-after']]).toEqual([503, '1']);
-    expect(logged(/all 2 connections for writes are in use/)).toHaveLength(1);
+    expect(logged(/all 2 connections for writes are in use/)).not.toEqual([]);
     expect(inUse).toBeLessThan(6);
     await app.admin.patch('/listings/mug').send({ stock: 1 }).expect(200);
   });
@@ -160,7 +160,7 @@ describe('writers that wait for a row lock', () => {
 describe('the service without Postgres', () => {
   const app = useApp(servers);
 
-  it('answers 503 with Retry-After, logs it once, and recovers', async () => {
+  it('answers 503 with Retry-After, logs each write, and recovers', async () => {
     const write = () => app.admin.post('/sellers').send(seller());
     await write().expect(200);
     await servers.postgres.kill();
@@ -175,7 +175,7 @@ describe('the service without Postgres', () => {
       ]);
       expect(text).not.toContain('127.0.0.1');
     }
-    expect(logged(/answered 503/)).toHaveLength(1);
+    expect(logged(/answered 503/)).toHaveLength(20);
     await write().expect(200);
   });
 });

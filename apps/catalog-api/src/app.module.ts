@@ -7,6 +7,7 @@ import { CachingModule } from './caching/caching.module.js';
 import { CategoriesModule } from './categories/categories.module.js';
 import { DatabaseModule } from './database/database.module.js';
 import { HealthModule } from './health/health.module.js';
+import { FailureLog } from './http/failure-log.js';
 import { ProblemFilter } from './http/problem.filter.js';
 import { ValidationPipe } from './http/validation.pipe.js';
 import { ListingsModule } from './listings/listings.module.js';
@@ -38,6 +39,7 @@ import { TrendingModule } from './trending/trending.module.js';
   ],
   providers: [
     AdminGuard,
+    FailureLog,
     { provide: APP_PIPE, useClass: ValidationPipe },
     { provide: APP_FILTER, useClass: ProblemFilter },
   ],

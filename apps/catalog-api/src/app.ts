@@ -4,6 +4,7 @@ import { AppModule } from './app.module.js';
 import { AdminGuard } from './auth/admin.guard.js';
 import { createAdapter } from './http/adapter.js';
 import { allowPublicReads } from './http/cors.js';
+import { FailureLog } from './http/failure-log.js';
 import { serveDocs } from './http/openapi.js';
 import { MetricsServer } from './metrics/metrics.server.js';
 import { Settings } from './settings/settings.js';
@@ -18,8 +19,8 @@ export interface Addresses {
 
 /** The whole service, initialised but on no port yet. `app.close()` releases all that it holds. */
 export async function createApp(settings: Settings): Promise<NestFastifyApplication> {
-  const adapter = createAdapter();
-  const app = await NestFactory.create<NestFastifyApplication>(
+  const adapter = createAdapter((failure) => app.get(FailureLog).record(failure));
+  const app: NestFastifyApplication = await NestFactory.create<NestFastifyApplication>(
     AppModule.forRoot(settings),
     adapter,
     { bodyParser: false, abortOnError: false },

@@ -1,10 +1,12 @@
 #!/usr/bin/env node
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { type ImportOptions, TABLE_NAMES, type TableName } from './import/options.js';
+import { VERSION } from './version.js';
 
 // Each command is imported when it runs, so that none pays for the modules of another.
 const program = new Command('catalog')
   .description('The marketplace catalog service. Settings come from the environment and .env.')
+  .version(VERSION)
   .showHelpAfterError('Run with --help for usage.');
 
 program

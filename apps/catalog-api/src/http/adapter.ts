@@ -1,15 +1,21 @@
 import type { Socket } from 'node:net';
+import { BadRequestException } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { ConnectionError, FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import type { Failure } from './failure-log.js';
 import { acceptJsonBodies, MAX_BODY_BYTES } from './json-body.js';
 import { problem, PROBLEM_JSON } from './problem.js';
+import { newRequestId, REQUEST_ID, requestIdOf } from './request-id.js';
 
 /** Above nginx's 60 s and 75 s, so that a proxy never reuses a connection that we are closing. */
 const IDLE_MS = 90_000;
 /** How long a client may take to send its request. */
 const REQUEST_TIMEOUT_MS = 30_000;
 
-export function createAdapter(): FastifyAdapter {
+type Report = (failure: Failure) => void;
+
+/** `report` is told of the refusals that come before routing, where Nest's filter cannot see them. */
+export function createAdapter(report: Report): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
     connectionTimeout: IDLE_MS,
@@ -20,20 +26,39 @@ export function createAdapter(): FastifyAdapter {
     skipMiddie: true,
     // The schemas bound each parameter, and name it when they refuse.
     routerOptions: { maxParamLength: Number.MAX_SAFE_INTEGER, ignoreTrailingSlash: true },
-    frameworkErrors: refuseBadUrl,
-    clientErrorHandler: refuseBadHttp,
+    genReqId: requestIdOf,
+    // Node's own refusal would have no id.
+    http: { requireHostHeader: false },
+    frameworkErrors: (error: FastifyError, _request: FastifyRequest, reply: FastifyReply) =>
+      refuseBadUrl(error, reply, report),
+    clientErrorHandler: (error, socket) => refuseBadHttp(error, socket, report),
   });
+  // Nest's one hook runs for every request anyway, so this adds none.
+  adapter.setOnRequestHook(admit);
+  const fastify = adapter.getInstance();
+  // An unknown `Expect` may be ignored. Node would answer 417, again with no id.
+  fastify.server.on('checkExpectation', (request, response) => fastify.routing(request, response));
   // `connectionTimeout` closes idle connections, without setting a new timer for each request.
-  adapter.getInstance().server.keepAliveTimeout = 0;
-  acceptJsonBodies(adapter.getInstance());
+  fastify.server.keepAliveTimeout = 0;
+  acceptJsonBodies(fastify);
   return adapter;
 }
 
-// The two refusals below come before routing, where Nest's filter cannot see them.
+function admit(
+  { id, raw }: FastifyRequest,
+  reply: FastifyReply,
+  done: (error?: Error) => void,
+): void {
+  void reply.header(REQUEST_ID, id);
+  const lacksHost = raw.headers.host === undefined && raw.httpVersion === '1.1';
+  done(lacksHost ? new BadRequestException('Send a Host header.') : undefined);
+}
 
-function refuseBadUrl(error: FastifyError, _request: FastifyRequest, reply: FastifyReply): void {
+function refuseBadUrl(error: FastifyError, reply: FastifyReply, report: Report): void {
+  const { request } = reply;
   const body = problem(error.statusCode ?? 400, error.message);
-  void reply.status(body.status).type(PROBLEM_JSON).send(body);
+  report({ request, status: body.status, cause: body.detail });
+  void reply.status(body.status).header(REQUEST_ID, request.id).type(PROBLEM_JSON).send(body);
 }
 
 const BAD_HTTP = new Map([
@@ -41,12 +66,14 @@ const BAD_HTTP = new Map([
   ['HPE_HEADER_OVERFLOW', problem(431, 'The URL and the headers are too long.')],
 ]);
 
-function refuseBadHttp(error: ConnectionError, socket: Socket): void {
+function refuseBadHttp(error: ConnectionError, socket: Socket, report: Report): void {
   if (socket.writable) {
     const refusal = BAD_HTTP.get(error.code) ?? problem(400, 'The request is not valid HTTP.');
     const body = JSON.stringify(refusal);
+    const id = newRequestId();
+    report({ request: { id }, status: refusal.status, cause: `${refusal.detail} (${error.code})` });
     socket.write(
-      `HTTP/1.1 ${refusal.status} ${refusal.title}\r\nConnection: close\r\n` +
+      `HTTP/1.1 ${refusal.status} ${refusal.title}\r\nConnection: close\r\n${REQUEST_ID}: ${id}\r\n` +
         `Content-Type: ${PROBLEM_JSON}\r\nContent-Length: ${body.length}\r\n\r\n${body}`,
     );
   }

@@ -10,7 +10,7 @@ export function allowPublicReads(app: NestFastifyApplication, origins: readonly 
   const allowed: FastifyCorsOptions = {
     origin: origins.includes('*') ? '*' : [...origins],
     methods: READS,
-    exposedHeaders: ['ETag', 'Cache-Status', 'Retry-After'],
+    exposedHeaders: ['ETag', 'Cache-Status', 'Retry-After', 'X-Request-Id'],
     maxAge: PREFLIGHT_LIFE_SECONDS,
     // The strict check refuses in plain text, not with problem details.
     strictPreflight: false,

@@ -1,10 +1,8 @@
-import { readFileSync } from 'node:fs';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { DocumentBuilder, type OpenAPIObject, SwaggerModule } from '@nestjs/swagger';
 import { z } from 'zod';
+import { VERSION } from '../version.js';
 import { problemSchema } from './problem.js';
-
-const MANIFEST = new URL('../../../../package.json', import.meta.url);
 
 /** Swagger UI at `/docs` and OpenAPI at `/docs-json`, built on first use. `/` leads there. */
 export function serveDocs(app: NestFastifyApplication): void {
@@ -14,11 +12,10 @@ export function serveDocs(app: NestFastifyApplication): void {
 }
 
 function describe(app: NestFastifyApplication): OpenAPIObject {
-  const { version } = JSON.parse(readFileSync(MANIFEST, 'utf8')) as { version: string };
   const config = new DocumentBuilder()
     .setTitle('Catalog API')
     .setDescription('Reads are public. Writes need the admin token. Errors follow RFC 9457.')
-    .setVersion(version)
+    .setVersion(VERSION)
     .addBearerAuth({ type: 'http', bearerFormat: 'ADMIN_TOKEN' })
     .build();
   const Problem = z.toJSONSchema(problemSchema, { target: 'openapi-3.0' }) as object;

@@ -1,15 +1,9 @@
-import {
-  type ArgumentsHost,
-  Catch,
-  type ExceptionFilter,
-  HttpException,
-  Logger,
-} from '@nestjs/common';
+import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { CacheUnavailableError } from '#cache';
 import { DatabaseUnavailableError, sqlState } from '../database/errors.js';
-import { throttle } from '../logging/throttle.js';
 import { UnknownReferencesError } from '../records/table.js';
+import { FailureLog } from './failure-log.js';
 import { InvalidFieldsException, type Problem, problem, PROBLEM_JSON } from './problem.js';
 
 const RETRY_AFTER_SECONDS = 1;
@@ -18,35 +12,25 @@ const READS = new Set(['GET', 'HEAD']);
 /** Answers every error as problem details. Causes go to the log, and never to the client. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  private readonly logger = new Logger('Http');
-  private readonly whenUnavailable = throttle();
-  private readonly whenFailing = throttle();
+  constructor(private readonly log: FailureLog) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
     const reply = host.switchToHttp().getResponse<FastifyReply>();
-    const { raw } = reply.request;
-    if (raw.destroyed && !raw.complete) return; // The client hung up while it was sending.
+    const { request } = reply;
+    if (request.raw.destroyed && !request.raw.complete) {
+      const cause = 'The connection closed before the whole request had arrived.';
+      return this.log.record({ request, status: 400, cause });
+    }
     // Nothing in a read can be at fault for a query that Postgres refuses, so a retry may help.
-    const isFailedRead = READS.has(reply.request.method) && sqlState(error) !== undefined;
+    const isFailedRead = READS.has(request.method) && sqlState(error) !== undefined;
     const body = toProblem(isFailedRead ? new DatabaseUnavailableError(error) : error);
-    if (body.status >= 500) this.log(error, body.status, reply);
+    const { status, detail } = body;
+    this.log.record({ request, status, cause: status < 500 ? detail : error });
     if (reply.sent) return;
-    if (body.status === 503 && !reply.hasHeader('retry-after')) {
+    if (status === 503 && !reply.hasHeader('retry-after')) {
       void reply.header('retry-after', RETRY_AFTER_SECONDS);
     }
-    void reply.status(body.status).type(PROBLEM_JSON).send(body);
-  }
-
-  private log(error: unknown, status: number, { request }: FastifyReply): void {
-    const summary = (skipped: number): string =>
-      `${request.method} ${request.routeOptions.url} answered ${status}: ${String(error)}` +
-      (skipped > 0 ? ` (and ${skipped} more since the last report)` : '');
-    if (status === 503) {
-      this.whenUnavailable((skipped) => this.logger.warn(summary(skipped)));
-    } else {
-      const stack = error instanceof Error ? error.stack : undefined;
-      this.whenFailing((skipped) => this.logger.error(summary(skipped), stack));
-    }
+    void reply.status(status).type(PROBLEM_JSON).send(body);
   }
 }
 

@@ -1,5 +1,6 @@
 import { Global, Module } from '@nestjs/common';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { VERSION } from '../version.js';
 import { HttpMetrics } from './http.metrics.js';
 import { MetricsServer } from './metrics.server.js';
 import { PoolMetrics } from './pool.metrics.js';
@@ -26,5 +27,11 @@ function createRegistry(): Registry {
   for (const kind of ['handles', 'requests', 'resources']) {
     registry.removeSingleMetric(`nodejs_active_${kind}_total`);
   }
+  new Gauge({
+    name: 'catalog_build_info',
+    help: 'Always 1. Its label is the release that this pod runs.',
+    labelNames: ['version'],
+    registers: [registry],
+  }).set({ version: VERSION }, 1);
   return registry;
 }
