@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import pg from 'pg';
 import supertest from 'supertest';
 import {
   type Certificate,
@@ -12,6 +13,8 @@ import {
   waitUntil,
 } from '#local-stack';
 import { Database } from '../apps/catalog-api/src/database/database.js';
+import { DatabaseUnavailableError } from '../apps/catalog-api/src/database/errors.js';
+import { isMisconfiguration } from '../apps/catalog-api/src/database/misconfiguration.js';
 import { catalog, startPod } from './support/command.js';
 import { outboxDelivered } from './support/fleet.js';
 import { sale, stock } from './support/records.js';
@@ -107,6 +110,44 @@ describe('Postgres', () => {
     const sql = `SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
       WHERE datname = current_database() AND backend_type = 'client backend'`;
     expect(await pod.database.query(sql)).toEqual([{ ssl: true }]);
+  });
+});
+
+describe('case 63: a pod', () => {
+  const variables = (DATABASE_URL: string) =>
+    variablesFor({ redis: { url: REDIS_URL } } as Servers, { DATABASE_URL });
+  let REDIS_URL: string;
+  beforeEach(async () => void (REDIS_URL = (await started(startRedis())).url));
+
+  it('exits on a URL that can never work, and names the cause', async () => {
+    const direct = await postgres.createDatabase();
+    const { url: pooled } = await started(startPgBouncer(direct));
+    for (const [url, cause] of [
+      [pooled.replace(/:\w+@/, ':mistyped@'), 'authentication failed'],
+      [`${pooled}?sslmode=verify-full`, 'does not support SSL'],
+      [`${direct}?sslmode=verify-full`, 'certificate'],
+    ] as const) {
+      await expect(started(startPod(await variables(url)))).rejects.toThrow(
+        new RegExp(`exited.*catalog: DATABASE_URL does not work: .*${cause}`, 's'),
+      );
+    }
+  });
+
+  it("takes PgBouncer's other errors, which have the same state, for an outage", () => {
+    const isFatal = (message: string) =>
+      isMisconfiguration(
+        new DatabaseUnavailableError(
+          Object.assign(new pg.DatabaseError(message, 0, 'error'), { code: '08P01' }),
+        ),
+      );
+    const outages = [
+      'no more connections allowed (max_client_conn)',
+      'query_wait_timeout',
+      'server login has been failing, try again later (server_login_retry)',
+    ];
+    expect([...outages, 'no such database: shop'].filter(isFatal)).toEqual([
+      'no such database: shop',
+    ]);
   });
 });
 

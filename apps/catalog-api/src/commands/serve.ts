@@ -1,15 +1,13 @@
 import { Logger } from '@nestjs/common';
 import { createApp, listen } from '../app.js';
 import { Database } from '../database/database.js';
-import { DatabaseUnavailableError, sqlState } from '../database/errors.js';
+import { DatabaseUnavailableError } from '../database/errors.js';
 import { assertMigrated } from '../database/migrations.js';
+import { isMisconfiguration } from '../database/misconfiguration.js';
 import { drainBeforeClosing } from '../health/drain.js';
 import { JsonLogger } from '../logging/json-logger.js';
 import { readEnvironment } from '../settings/environment.js';
 import { Settings } from '../settings/settings.js';
-
-/** Postgres is up, and refuses the user or the password (28) or knows no such database (3D). */
-const WRONG_URL = /^(28|3D)/;
 
 const logger = new Logger('Catalog');
 
@@ -38,8 +36,8 @@ async function checkDatabase(url: string): Promise<void> {
     await assertMigrated(database);
   } catch (error) {
     if (!(error instanceof DatabaseUnavailableError)) throw error;
-    if (WRONG_URL.test(sqlState(error.cause) ?? '')) {
-      throw new Error(`DATABASE_URL was refused: ${error.reason}`, { cause: error });
+    if (isMisconfiguration(error)) {
+      throw new Error(`DATABASE_URL does not work: ${error.reason}`, { cause: error });
     }
     logger.warn(`Starting without a check of the schema. ${error.message}`);
   } finally {
