@@ -12,8 +12,13 @@ x-catalog: &catalog
 
 x-database-url: &database-url postgres://catalog:catalog@postgres:5432/catalog
 
+# Unlike Docker's default driver, this one rotates its files.
+x-logging: &logging
+  driver: local
+
 x-pod: &pod
   <<: *catalog
+  logging: *logging
   stop_grace_period: 20s
   restart: unless-stopped
   environment:
@@ -80,10 +85,9 @@ services:
   api-3: *pod
 
   nginx:
-    image: nginx:1.28.0-alpine
+    build: { context: docker, dockerfile: configured.Dockerfile, target: nginx }
     restart: unless-stopped
-    volumes:
-      - ./docker/nginx.conf:/etc/nginx/nginx.conf:ro
+    logging: *logging
     ports:
       - 127.0.0.1:${PORT:-3000}:3000
     healthcheck:
@@ -99,17 +103,16 @@ services:
         condition: service_healthy
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    build: { context: docker, dockerfile: configured.Dockerfile, target: prometheus }
     restart: unless-stopped
     cap_drop: [ALL]
     volumes:
-      - ./docker/prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
     ports:
       - 127.0.0.1:${PROMETHEUS_PORT:-9091}:9090
 
   grafana:
-    image: grafana/grafana:12.3.1
+    build: { context: docker, dockerfile: configured.Dockerfile, target: grafana }
     restart: unless-stopped
     cap_drop: [ALL]
     environment:
@@ -121,9 +124,6 @@ services:
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_ANALYTICS_REPORTING_ENABLED: 'false'
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/catalog.json
-    volumes:
-      - ./docker/grafana/provisioning:/etc/grafana/provisioning:ro
-      - ./docker/grafana/dashboards:/etc/grafana/dashboards:ro
     ports:
       - 127.0.0.1:${GRAFANA_PORT:-3001}:3000
     depends_on:

@@ -8,7 +8,14 @@ import {
   REDIS,
 } from '#local-stack';
 
+const NGINX = {
+  name: 'nginx',
+  command: 'nginx',
+  packages: { apt: 'nginx-light', brew: 'nginx' },
+  service: 'nginx',
+};
+
 /** Every suite starts servers of its own, so their programs are all that the tests need. */
 export default function setUp() {
-  return ensureInstalled([POSTGRES, REDIS, PGBOUNCER, OPENSSL, PGREP, PROMTOOL]);
+  return ensureInstalled([POSTGRES, REDIS, PGBOUNCER, OPENSSL, PGREP, PROMTOOL, NGINX]);
 }

@@ -7,7 +7,8 @@ import { execa } from 'execa';
 import { load } from 'js-yaml';
 import { pathOf, PROMTOOL, waitUntil } from '#local-stack';
 import { useApp } from './support/app.js';
-import { scrape } from './support/metrics.js';
+import { scrape, total } from './support/metrics.js';
+import { hold } from './support/locks.js';
 import { sale, stock } from './support/records.js';
 import { useServers } from './support/servers.js';
 
@@ -24,6 +25,13 @@ async function promtool(args: string[], input = '') {
   const options = { cwd: fileURLToPath(ROOT), input, all: true, reject: false } as const;
   const { failed, all } = await execa(pathOf(PROMTOOL), args, options);
   return failed ? all : undefined;
+}
+
+async function promtoolOn(args: string[], content: object) {
+  const folder = await mkdtemp(join(tmpdir(), 'promtool-'));
+  const file = join(folder, 'input.yml');
+  await writeFile(file, JSON.stringify(content));
+  return promtool([...args, file]).finally(() => rm(folder, { recursive: true }));
 }
 
 describe('the alerts', () => {
@@ -62,6 +70,49 @@ describe('Compose', () => {
     expect(new Set(ports.map((port) => port.split(':')[0]))).toEqual(new Set(['127.0.0.1']));
   });
 
+  it("case 65: mounts nothing from the checkout, and gives each server's user its settings", () => {
+    const volumes = services.flatMap(([, service]) => service.volumes ?? []);
+    expect(volumes.filter((volume) => !/^\w+:/.test(volume))).toEqual([]);
+
+    const stages = read('docker/configured.Dockerfile').split(/^FROM /m);
+    // nginx reads its settings as root.
+    for (const [name, owner] of [
+      ['nginx', ''],
+      ['prometheus', '--chown=65534 '],
+      ['grafana', '--chown=472 '],
+    ]) {
+      const { target } = Object.fromEntries(services)[name!].build;
+      const copies = stages
+        .find((stage) => stage.includes(` AS ${target}\n`))!
+        .match(/^COPY .*/gm)!;
+      const sources = copies.flatMap((copy) =>
+        copy.split(`COPY ${owner}`)[1]!.split(' ').slice(0, -1),
+      );
+      for (const source of sources) expect(read(`docker/${source}`)).not.toBe('');
+    }
+  });
+
+  it('opens the dashboard with the hit ratio and the queries saved', async () => {
+    const first = panels.filter(({ gridPos }) => gridPos.y === 0).slice(0, 2);
+    expect(first.map(({ title }) => title)).toEqual(['Hit ratio', 'Queries saved']);
+
+    const reads = Object.entries({ near: 60, redis: 10, stale: 5, miss: 20, error: 5 });
+    const input_series = [
+      ...reads.map(([result, count]) => ({
+        series: `catalog_cache_requests_total{job="catalog", result="${result}"}`,
+        values: `0+${count}x4`,
+      })),
+      { series: 'catalog_cache_rebuilds_total{job="catalog"}', values: '0+4x4' },
+    ];
+    const promql_expr_test = [0.75, 182].map((value, index) => ({
+      expr: first[index].targets[0].expr.replaceAll('$__range', '2m'),
+      eval_time: '4m',
+      exp_samples: [{ value }],
+    }));
+    const tests = [{ interval: '1m', input_series, promql_expr_test }];
+    expect(await promtoolOn(['test', 'rules'], { tests })).toBeUndefined();
+  });
+
   it('gives the panels a provisioned data source and valid queries', async () => {
     const [{ uid }] = readYaml(
       'docker/grafana/provisioning/datasources/prometheus.yml',
@@ -70,19 +121,18 @@ describe('Compose', () => {
 
     const rules = panelQueries.map((expr, index) => ({
       record: `query_${index}`,
-      expr: expr.replaceAll('$__rate_interval', '1m'),
+      expr: expr.replaceAll(/\$__(rate_interval|range)/g, '1m'),
     }));
-    const folder = await mkdtemp(join(tmpdir(), 'panels-'));
-    const file = join(folder, 'rules.yml');
-    await writeFile(file, JSON.stringify({ groups: [{ name: 'panels', rules }] }));
-    const complaints = await promtool(['check', 'rules', file]);
-    await rm(folder, { recursive: true });
+    const complaints = await promtoolOn(['check', 'rules'], {
+      groups: [{ name: 'panels', rules }],
+    });
     expect(complaints).toBeUndefined();
   });
 });
 
 describe("a pod's scrape", () => {
-  const app = useApp(useServers());
+  const servers = useServers();
+  const app = useApp(servers);
   let series: string[];
 
   beforeAll(async () => {
@@ -110,11 +160,46 @@ describe("a pod's scrape", () => {
     const missing = selectors.filter(([, name, matchers]) => {
       // Prometheus adds `up` itself, and a status has no series until it has been sent.
       if (name === 'up') return false;
-      const labels = matchers!.replace('"503"', '"200"').match(/\w+="[^"]*"/g) ?? [];
+      const labels = matchers!.replace(/"50[03]"/, '"200"').match(/\w+="[^"]*"/g) ?? [];
       return !series.some(
         (each) => each.split('{')[0] === name && labels.every((label) => each.includes(label)),
       );
     });
     expect(missing.map(([selector]) => selector)).toEqual([]);
+  });
+
+  describe('case 67: shows what the alerts look for', () => {
+    const until = (name: string, value: number) =>
+      waitUntil(async () => (await scrape(app)).get(name) === value, `${name} to be ${value}`);
+
+    it('when Redis refuses all scripts', async () => {
+      await servers.redis.call('ACL', 'SETUSER', 'default', '-@scripting');
+      await until('catalog_cache_redis_circuit_open', 1);
+      expect(await servers.redis.call('PING')).toBe('PONG');
+      await servers.redis.call('ACL', 'SETUSER', 'default', '+@all');
+      await until('catalog_cache_redis_circuit_open', 0);
+    });
+
+    it('when Redis is full', async () => {
+      const errors = () => total([app], /^catalog_cache_redis_errors_total/);
+      const before = await errors();
+      await servers.redis.call('CONFIG', 'SET', 'maxmemory', '1');
+      let reads = 0;
+      await waitUntil(async () => {
+        await app.http.get(`/listings/unknown-${reads++}`).expect(404);
+        return (await errors()) > before + 5;
+      }, 'failed calls');
+      expect((await scrape(app)).get('catalog_cache_redis_circuit_open')).toBe(0);
+      await servers.redis.call('CONFIG', 'SET', 'maxmemory', '0');
+    });
+
+    it('when a table is locked, and when Postgres is down', async () => {
+      const release = await hold(app.database, 'LOCK listings');
+      expect((await scrape(app)).get('catalog_db_readable')).toBe(0);
+      await release();
+      await until('catalog_db_readable', 1);
+      await servers.postgres.kill();
+      await until('catalog_db_readable', 0);
+    });
   });
 });

@@ -225,3 +225,107 @@ tests:
             exp_annotations:
               summary: Prometheus cannot scrape some of the pods, or finds none.
               runbook: docs/runbook.md#podsnotscraped
+
+  - name: 500 refusals between two scrapes fire, and a missed scrape does not repeat it
+    interval: 5s
+    input_series:
+      - series: http_request_duration_seconds_count{job="catalog", instance="a", route="/sales", status="503"}
+        values: _x12 500x20 stale 500x30
+    alert_rule_test:
+      - { eval_time: 55s, alertname: RequestsShed, exp_alerts: [] }
+      - eval_time: 1m5s
+        alertname: RequestsShed
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The service is turning requests away.
+              runbook: docs/runbook.md#requestsshed
+      - { eval_time: 2m10s, alertname: RequestsShed, exp_alerts: [] }
+      - { eval_time: 3m45s, alertname: RequestsShed, exp_alerts: [] }
+
+  - name: A single 500 fires, and so does the next
+    interval: 5s
+    input_series:
+      - series: http_request_duration_seconds_count{job="catalog", instance="a", route="/sales", status="500"}
+        values: _x12 1x24 2x12
+    alert_rule_test:
+      - { eval_time: 55s, alertname: RequestsFailing, exp_alerts: [] }
+      - eval_time: 1m5s
+        alertname: RequestsFailing
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The service is answering 500.
+              runbook: docs/runbook.md#requestsfailing
+      - { eval_time: 2m10s, alertname: RequestsFailing, exp_alerts: [] }
+      - eval_time: 3m10s
+        alertname: RequestsFailing
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The service is answering 500.
+              runbook: docs/runbook.md#requestsfailing
+
+  - name: A database that stays unreadable fires, but not a restart
+    interval: 5s
+    input_series:
+      - series: catalog_db_readable{job="catalog", instance="a"}
+        values: 1 0 0 1 0x10
+      - series: catalog_db_readable{job="catalog", instance="b"}
+        values: 1x14
+    alert_rule_test:
+      - { eval_time: 10s, alertname: PostgresUnreadable, exp_alerts: [] }
+      - { eval_time: 45s, alertname: PostgresUnreadable, exp_alerts: [] }
+      - eval_time: 50s
+        alertname: PostgresUnreadable
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Postgres cannot be read by 1 of the pods.
+              runbook: docs/runbook.md#postgresunreadable
+
+  - name: One mismatch fires for 15 minutes, even from before the first scrape
+    interval: 1m
+    input_series:
+      - series: catalog_audit_mismatches_total{job="catalog", instance="a"}
+        values: 0x25 1x20
+      - series: catalog_audit_mismatches_total{job="catalog", instance="b"}
+        values: _x2 3x44
+    alert_rule_test:
+      - { eval_time: 1m, alertname: CachedPricesWrong, exp_alerts: [] }
+      - eval_time: 3m
+        alertname: CachedPricesWrong
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The auditor found cached listings that differ from Postgres.
+              runbook: docs/runbook.md#cachedpriceswrong
+      - { eval_time: 20m, alertname: CachedPricesWrong, exp_alerts: [] }
+      - eval_time: 27m
+        alertname: CachedPricesWrong
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The auditor found cached listings that differ from Postgres.
+              runbook: docs/runbook.md#cachedpriceswrong
+      - { eval_time: 43m, alertname: CachedPricesWrong, exp_alerts: [] }
+
+  - name: Commands that keep failing fire, but not a burst, nor an outage
+    interval: 5s
+    input_series:
+      - series: catalog_cache_redis_errors_total{job="catalog", instance="a"}
+        values: 0 0 90x20 90+5x30
+      - series: catalog_cache_redis_errors_total{job="catalog", instance="b"}
+        values: 0+5x52
+      - series: catalog_cache_redis_circuit_open{job="catalog", instance="b"}
+        values: 1x52
+    alert_rule_test:
+      - { eval_time: 30s, alertname: RedisRefusingCommands, exp_alerts: [] }
+      - { eval_time: 1m30s, alertname: RedisRefusingCommands, exp_alerts: [] }
+      - eval_time: 3m30s
+        alertname: RedisRefusingCommands
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Redis keeps failing commands from 1 of the pods.
+              runbook: docs/runbook.md#redisrefusingcommands

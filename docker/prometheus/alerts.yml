@@ -50,17 +50,59 @@ groups:
           summary: The home-page block is empty or missing on {{ $value }} of the pods.
           runbook: docs/runbook.md#homepageblockempty
 
+      # A status has no series until it has been sent, and rate() is blind to a series' first value.
+      # So this looks for counts that differ from a minute ago, or were not there then.
       # A readiness probe answers 503 at every start and stop.
       - alert: RequestsShed
         expr: |
           sum(rate(catalog_cache_loads_shed_total{job="catalog"}[1m])) > 0
           or
-          sum(rate(http_request_duration_seconds_count{job="catalog", status="503", route!="/health/ready"}[1m])) > 0
+          count(
+            http_request_duration_seconds_count{job="catalog", status="503", route!="/health/ready"}
+            unless http_request_duration_seconds_count{job="catalog", status="503", route!="/health/ready"}
+              == last_over_time(http_request_duration_seconds_count{job="catalog", status="503", route!="/health/ready"}[1h] offset 1m)
+          )
         labels:
           severity: warning
         annotations:
           summary: The service is turning requests away.
           runbook: docs/runbook.md#requestsshed
+
+      - alert: RequestsFailing
+        expr: |
+          count(
+            http_request_duration_seconds_count{job="catalog", status="500"}
+            unless http_request_duration_seconds_count{job="catalog", status="500"}
+              == last_over_time(http_request_duration_seconds_count{job="catalog", status="500"}[1h] offset 1m)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: The service is answering 500.
+          runbook: docs/runbook.md#requestsfailing
+
+      - alert: PostgresUnreadable
+        expr: count(catalog_db_readable{job="catalog"} == 0)
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: Postgres cannot be read by {{ $value }} of the pods.
+          runbook: docs/runbook.md#postgresunreadable
+
+      # A pod may find one before its first scrape, which increase() would miss.
+      - alert: CachedPricesWrong
+        expr: |
+          count(
+            catalog_audit_mismatches_total{job="catalog"} > 0
+            unless catalog_audit_mismatches_total{job="catalog"}
+              == last_over_time(catalog_audit_mismatches_total{job="catalog"}[1h] offset 15m)
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: The auditor found cached listings that differ from Postgres.
+          runbook: docs/runbook.md#cachedpriceswrong
 
       - alert: RedisUnreachable
         expr: sum(catalog_cache_redis_circuit_open{job="catalog"}) > 0
@@ -70,6 +112,20 @@ groups:
         annotations:
           summary: Redis is out of reach for {{ $value }} of the pods.
           runbook: docs/runbook.md#redisunreachable
+
+      # A Redis that is full still answers reads, so the circuit stays closed.
+      - alert: RedisRefusingCommands
+        expr: |
+          count(
+            sum by (instance) (rate(catalog_cache_redis_errors_total{job="catalog"}[30s])) > 0
+            unless on (instance) min_over_time(catalog_cache_redis_circuit_open{job="catalog"}[30s]) == 1
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Redis keeps failing commands from {{ $value }} of the pods.
+          runbook: docs/runbook.md#redisrefusingcommands
 
       # From 1 s, a pod stops trusting Redis for never-stale reads.
       - alert: InvalidationsLagging

@@ -30,7 +30,13 @@ const NEWEST_SALE_AGE = `${MARK}
   SELECT extract(epoch FROM now() - max(sold_at))::float8 AS value
   FROM sales WHERE sold_at <= now()`;
 
+/** Reads no row, but takes the rights and the locks that reading one would. */
+const READABLE = `${MARK}
+  SELECT 1 AS value
+  WHERE NOT EXISTS (SELECT FROM categories, sellers, listings, sales, reviews LIMIT 0)`;
+
 interface Sample {
+  readable?: number;
   identicalQueries?: number;
   newestSaleAge?: number;
 }
@@ -47,18 +53,29 @@ export class PostgresMetrics implements OnApplicationShutdown {
   constructor(registry: Registry, settings: Settings) {
     this.database = new Database({ url: settings.databaseUrl, poolMax: 1 });
 
-    const register = (name: string, figure: keyof Sample, help: string): void => {
+    const register = (
+      name: string,
+      figure: keyof Sample,
+      help: string,
+      otherwise?: number,
+    ): void => {
       const gauge: Gauge = new Gauge({
         name,
         help,
         registers: [registry],
         collect: async () => {
-          const value = (await this.sample())[figure];
+          const value = (await this.sample())[figure] ?? otherwise;
           if (value === undefined) gauge.remove();
           else gauge.set(value);
         },
       });
     };
+    register(
+      'catalog_db_readable',
+      'readable',
+      "1 if this pod can read the catalog's tables, else 0.",
+      0,
+    );
     register(
       'catalog_db_identical_queries',
       'identicalQueries',
@@ -81,11 +98,13 @@ export class PostgresMetrics implements OnApplicationShutdown {
     return Promise.race([this.sampling, delay(SCRAPE_WAIT_MS, {}, { ref: false })]);
   }
 
-  /** Two statements, so that a lock on `sales` cannot hide the queries that pile up behind it. */
+  /** Separate statements, so that a lock on `sales` cannot hide the queries that pile up behind it. */
   private async read(): Promise<Sample> {
     const identicalQueries = await this.figure(IDENTICAL_QUERIES);
     if (identicalQueries === undefined) return {};
-    return { identicalQueries, newestSaleAge: await this.figure(NEWEST_SALE_AGE) };
+    const readable = await this.figure(READABLE);
+    if (readable === undefined) return { identicalQueries };
+    return { identicalQueries, readable, newestSaleAge: await this.figure(NEWEST_SALE_AGE) };
   }
 
   private async figure(sql: string): Promise<number | undefined> {
