@@ -3,6 +3,7 @@
 
 FROM nginx:1.28.0-alpine AS nginx
 COPY nginx.conf /etc/nginx/nginx.conf
+RUN ln -s /dev/stdout /etc/nginx/refusals.log
 
 FROM prom/prometheus:v3.5.0 AS prometheus
 COPY --chown=65534 prometheus/prometheus.yml prometheus/alerts.yml /etc/prometheus/

@@ -36,7 +36,6 @@ beforeAll(async () => {
     .replace('api-1:3000 resolve', `127.0.0.1:${(pod.address() as AddressInfo).port}`)
     .replace('listen 3000', `listen 127.0.0.1:${port}`)
     .replace('worker_processes auto', 'worker_processes 1')
-    .replaceAll('/dev/stdout', 'refusals.log')
     .replace('http {', `http { ${temporary.join(' ')}`);
   await writeFile(
     join(folder, 'nginx.conf'),
