@@ -15,14 +15,15 @@ ALTER TABLE cache_outbox ALTER xid SET (n_distinct = -1);
 -- A crash or a promotion empties an unlogged table, just when commits may have been lost.
 CREATE UNLOGGED TABLE cache_cursors (
   -- Names one namespace in one life of one Redis.
-  cache     text PRIMARY KEY,
+  cache      text PRIMARY KEY,
   -- The life of this database that `delivered` belongs to.
-  life      text NOT NULL,
+  life       text NOT NULL,
   -- The cache has had every change that this snapshot sees. NULL until it has been emptied.
-  delivered pg_snapshot,
+  delivered  pg_snapshot,
   -- New with each start from NULL, so that a slow pod cannot finish an earlier one.
-  token     uuid NOT NULL DEFAULT gen_random_uuid(),
-  seen_at   timestamptz NOT NULL DEFAULT now()
+  token      uuid NOT NULL DEFAULT gen_random_uuid(),
+  started_at timestamptz NOT NULL DEFAULT now(),
+  seen_at    timestamptz NOT NULL DEFAULT now()
 ) WITH (fillfactor = 50, vacuum_truncate = false);
 
 -- Whoever could deliver the outbox can go on doing so.
@@ -40,9 +41,9 @@ BEGIN
 END
 $$;
 
--- Folds the log into one row for each subject, if rows from 20,000 rows ago are still there. The new
--- rows are past every cursor. Looking at one span of the index costs the same however many dead
--- rows an open transaction has kept.
+-- Folds the log into one row for each subject that some cache has yet to hear of, if rows from 20,000
+-- rows ago are still there. The new rows are past every cursor. Looking at one span of the index
+-- costs the same however many dead rows an open transaction has kept.
 CREATE OR REPLACE FUNCTION fold_cache_outbox() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -54,9 +55,11 @@ BEGIN
   WITH folded AS (
     DELETE FROM cache_outbox
     WHERE seq = ANY (ARRAY(SELECT seq FROM cache_outbox FOR UPDATE SKIP LOCKED))
-    RETURNING subject
+    RETURNING subject, xid
   )
-  INSERT INTO cache_outbox (subject) SELECT DISTINCT subject FROM folded;
+  INSERT INTO cache_outbox (subject)
+  SELECT DISTINCT subject FROM (SELECT DISTINCT subject, xid FROM folded) AS writes
+  WHERE (SELECT bool_and(pg_visible_in_snapshot(xid, delivered)) FROM cache_cursors) IS NOT TRUE;
 END
 $$;
 
@@ -92,8 +95,8 @@ BEGIN
   )
   SELECT bool_or(seq % 1000 = 0) FROM recorded INTO backlog_check_due;
 
-  -- Under a stricter isolation level a pod's pruning could make the fold fail the writer, so it is
-  -- left to the pods.
+  -- Under a stricter isolation level a pod's pruning could make the fold fail the writer. That
+  -- pruning then keeps the bound.
   IF backlog_check_due AND current_setting('transaction_isolation') = 'read committed' THEN
     PERFORM fold_cache_outbox();
   END IF;

@@ -48,6 +48,15 @@ it.each([
   await moved.kill();
 });
 
+it('waits for another cache whose cursor a crash of Postgres has just taken', async () => {
+  const other = await fleet.addPod({ CACHE_NAMESPACE: randomUUID() });
+  await cacheOn([other], MUG);
+  other.toPostgres.hold({ only: RELAY });
+  await fleet.database.query('TRUNCATE cache_cursors'); // As recovery does to an unlogged table.
+  await expectWriteSeen(fleet.writer, [other]);
+  await other.kill();
+});
+
 it('empties a cache that comes back into use after its cursor has gone', async () => {
   const settings = { CACHE_NAMESPACE: randomUUID() };
   const first = await fleet.addPod(settings);

@@ -76,6 +76,31 @@ it('stays bounded when every writer is serializable', async () => {
   expect(await backlog()).toBe(0);
 });
 
+it('catches up with a backlog that is too long to read, and loses no change', async () => {
+  await cacheOn(fleet.pods, '/listings/mug');
+  await fleet.database.transaction(async (tx) => {
+    await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+    await tx.query(
+      "INSERT INTO cache_outbox (subject, key) SELECT 'sellers', n FROM generate_series(1, 70000) n",
+    );
+    await tx.query('UPDATE listings SET price_cents = 77');
+  });
+  await outboxPruned(fleet.database);
+  await cacheOn(fleet.pods, '/listings/mug');
+  const mug = { priceCents: 77 };
+  expect(await answers(fleet.pods, '/listings/mug')).toMatchObject([mug, mug]);
+});
+
+it('folds no row that every cache has had', async () => {
+  await sql("UPDATE categories SET name = 'Delivered'");
+  await outboxDelivered(fleet.database);
+  const subjects = await fleet.database.transaction(async (tx) => {
+    for (let round = 0; round < 3; round++) await tx.query(rename(`Fold ${round}`, 7500));
+    return tx.query('SELECT subject, key FROM cache_outbox');
+  });
+  expect(subjects).toEqual([{ subject: 'sellers', key: null }]);
+});
+
 it('delivers a row once, though an open transaction keeps it from being removed', async () => {
   const misses = () => total(fleet.pods, /^catalog_cache_requests_total.*"listing".*"miss"/);
   await sql("INSERT INTO cache_outbox (subject, key) VALUES ('listings', 'mug')");

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
+import { RankingTurns } from '../apps/catalog-api/src/trending/ranking-turns.js';
+import { Gate } from '../libs/cache/src/testing/gate.js';
 import { useFleet } from './support/fleet.js';
 import { blocked, hold } from './support/locks.js';
 import { stock } from './support/records.js';
@@ -31,4 +33,19 @@ it('case 61: without Redis three rankings run at once, warm pods serve stale and
   for (const { http } of fleet.pods) await http.get('/trending').expect('cache-status', /stale/);
   await commit();
   expect(await waiting).toBe(200);
+  await cold.kill();
+});
+
+it('keeps a turn for the home page while categories are crawled', async () => {
+  await Promise.all(fleet.pods.map((pod) => pod.kill()));
+  const turns = new RankingTurns(fleet.database);
+  const take = (isLongTail: boolean, work = async () => {}) =>
+    turns.transaction(work, { timeoutMs: 500, isLongTail });
+  const running = [new Gate(), new Gate()];
+  const ended = running.map((gate) => take(true, () => gate.pass()));
+  await Promise.all(running.map(({ reached }) => reached));
+  await expect(take(true)).rejects.toThrow('2 other rankings');
+  await expect(take(false)).resolves.toBeUndefined();
+  for (const gate of running) gate.open();
+  await Promise.all(ended);
 });

@@ -106,13 +106,14 @@ export class Database implements Queryable, OnApplicationShutdown {
     const end = life ? COMMIT_WITH_LIFE : COMMIT;
     const statements = [begin(timeoutMs), { text: sql, values: [...params] }, end];
     // Each round closes a connection, and a new one is always believed.
-    const run = async (): Promise<Row[]> =>
-      (await this.withConnection(async (connection) => {
-        const results = await connection.send(statements, timeoutMs);
-        if (!life || life.accepts(lifeIn(results), connection.openedAt))
-          return rowsOf<Row>(results);
+    const run = async (): Promise<Row[]> => {
+      const results = await this.withConnection(async (connection) => {
+        const sent = await connection.send(statements, timeoutMs);
+        if (!life || life.accepts(lifeIn(sent), connection.openedAt)) return sent;
         connection.abort(DEPOSED);
-      })) ?? run();
+      });
+      return results ? rowsOf<Row>(results) : run();
+    };
     return isWrite ? this.amongWrites(run) : run();
   }
 

@@ -67,6 +67,6 @@ export class LogReader {
       await this.outbox.advance(cursor, snapshot);
     }
     if (!isLive) return 'again';
-    return hasOtherCaches ? 'here' : 'everywhere';
+    return hasOtherCaches || cursor.isNew ? 'here' : 'everywhere';
   }
 }

@@ -24,6 +24,8 @@ export interface Cursor {
   delivered: Snapshot | null;
   /** Since its last heartbeat. */
   ageMs: number;
+  /** A crash may just have taken all cursors, and another cache may still be trusted without one. */
+  isNew: boolean;
 }
 
 /** The log and the cursors, as of one snapshot. */

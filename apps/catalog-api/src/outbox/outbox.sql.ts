@@ -6,6 +6,9 @@ export const LIVE_MS = 4 * TRUST_MS;
 /** More ids of one table than this are delivered as a change to all of it. */
 const MOST_KEYS = 10_000;
 
+/** No statement takes more, so that it ends in time. A longer backlog is a change to everything. */
+const MOST_ROWS = 30_000;
+
 const IS_LIVE = `seen_at > now() - interval '${LIVE_MS} ms'`;
 
 /**
@@ -23,15 +26,21 @@ const IS_FOREIGN = 'xid >= pg_snapshot_xmax(pg_current_snapshot())';
 
 export const READ = `
   WITH own AS (
-    SELECT token, delivered, extract(epoch FROM now() - seen_at) * 1000 AS "ageMs"
+    SELECT token, delivered, extract(epoch FROM now() - seen_at) * 1000 AS "ageMs",
+      started_at > now() - interval '${TRUST_MS} ms' AS "isNew"
     FROM cache_cursors WHERE cache = $1 AND life = ${LIFE_SQL}
+  ), unseen AS (
+    SELECT subject, key
+    FROM (${rowsAfter('coalesce((SELECT delivered FROM own), $2::pg_snapshot)')}) AS later
+    WHERE NOT ${IS_FOREIGN} LIMIT ${MOST_ROWS}
   ), changes AS (
     SELECT subject,
-      CASE WHEN count(*) = count(key) AND count(DISTINCT key) <= ${MOST_KEYS}
-        THEN array_agg(DISTINCT key) END AS keys
-    FROM (${rowsAfter('coalesce((SELECT delivered FROM own), $2::pg_snapshot)')}) AS unseen
-    WHERE NOT ${IS_FOREIGN}
-    GROUP BY subject
+      CASE WHEN count(*) = count(key) AND count(DISTINCT key COLLATE "C") <= ${MOST_KEYS}
+        THEN array_agg(DISTINCT key COLLATE "C") END AS keys
+    FROM unseen GROUP BY subject
+    UNION ALL
+    SELECT unnest('{categories,sellers,listings}'::text[]), NULL
+    WHERE (SELECT count(*) FROM unseen) = ${MOST_ROWS}
   )
   SELECT ${LIFE_SQL} AS life, pg_current_snapshot()::text AS snapshot,
     (SELECT to_json(own) FROM own) AS cursor,
@@ -42,7 +51,8 @@ export const READ = `
 export const ENROL = `
   INSERT INTO cache_cursors AS own (cache, life) VALUES ($1, ${LIFE_SQL})
   ON CONFLICT (cache) DO UPDATE
-  SET life = excluded.life, delivered = NULL, token = excluded.token, seen_at = now()
+  SET life = excluded.life, delivered = NULL, token = excluded.token, seen_at = now(),
+    started_at = now()
   WHERE own.life <> excluded.life
     OR own.delivered IS NULL AND own.seen_at < now() - interval '${TRUST_MS} ms'
   RETURNING token`;
@@ -62,11 +72,12 @@ export const PRUNE = `
     ORDER BY pg_snapshot_xmax(delivered) NULLS FIRST,
       (SELECT count(*) FROM pg_snapshot_xip(delivered)) DESC
     LIMIT 1
+  ), due AS (
+    SELECT seq FROM (${rowsAfter('$1::pg_snapshot')}) AS unpruned
+    WHERE pg_visible_in_snapshot(xid, (SELECT delivered FROM oldest)) OR ${IS_FOREIGN}
+    LIMIT ${MOST_ROWS}
   ), pruned AS (
     DELETE FROM cache_outbox WHERE seq = ANY (ARRAY(
-      SELECT seq FROM cache_outbox WHERE seq = ANY (ARRAY(
-        SELECT seq FROM (${rowsAfter('$1::pg_snapshot')}) AS unpruned
-        WHERE pg_visible_in_snapshot(xid, (SELECT delivered FROM oldest)) OR ${IS_FOREIGN}))
-      FOR UPDATE SKIP LOCKED))
+      SELECT seq FROM cache_outbox WHERE seq = ANY (ARRAY(TABLE due)) FOR UPDATE SKIP LOCKED))
   )
-  SELECT delivered::text AS "upTo" FROM oldest`;
+  SELECT delivered::text AS "upTo" FROM oldest WHERE (SELECT count(*) FROM due) < ${MOST_ROWS}`;

@@ -1,5 +1,6 @@
 import { defineCache } from '#cache';
 import { MAX_WAIT } from '../caching/timeouts.js';
+import { LONG_TAIL_TURNS } from './ranking-turns.js';
 import {
   TRENDING_WINDOWS,
   type TrendingCategories,
@@ -35,7 +36,7 @@ export const categoryTrendingCache = defineCache<CategoryArgs, TrendingListings 
   name: 'category-trending',
   key: ({ category, window }) => [category, window],
   nearBytes: 48 * 2 ** 20,
-  maxFleetLoads: 3,
+  maxFleetLoads: LONG_TAIL_TURNS,
   maxWait: MAX_WAIT,
   ...timing,
 });

@@ -20,7 +20,7 @@ export class TrendingRepository {
     const row = await this.rank<{ categories: TrendingCategory[] }>(
       RANK_CATEGORIES,
       [WINDOW_HOURS[window]],
-      { nestedLoops: false, timeoutMs },
+      { nestedLoops: false, isLongTail: false, timeoutMs },
     );
     return { window, generatedAt: row!.now.toISOString(), categories: row!.categories };
   }
@@ -34,7 +34,7 @@ export class TrendingRepository {
     const row = await this.rank<{ name: string; listings: TrendingListing[] }>(
       RANK_LISTINGS,
       [WINDOW_HOURS[window], slug],
-      { nestedLoops: true, timeoutMs },
+      { nestedLoops: true, isLongTail: true, timeoutMs },
     );
     if (!row) return undefined;
     const { now, name, listings } = row;
@@ -44,15 +44,12 @@ export class TrendingRepository {
   private rank<Row>(
     sql: string,
     params: readonly unknown[],
-    { nestedLoops, timeoutMs }: { nestedLoops: boolean; timeoutMs: number },
+    { nestedLoops, ...turn }: { nestedLoops: boolean; isLongTail: boolean; timeoutMs: number },
   ): Promise<(Row & { now: Date }) | undefined> {
-    return this.database.transaction(
-      async (tx) => {
-        await tx.query(PLANNER_SETTINGS, [nestedLoops]);
-        const [row] = await tx.query<Row & { now: Date }>(sql, params);
-        return row;
-      },
-      { timeoutMs },
-    );
+    return this.database.transaction(async (tx) => {
+      await tx.query(PLANNER_SETTINGS, [nestedLoops]);
+      const [row] = await tx.query<Row & { now: Date }>(sql, params);
+      return row;
+    }, turn);
   }
 }

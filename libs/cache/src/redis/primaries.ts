@@ -127,7 +127,7 @@ export class Primaries {
       (each) => (this.byAddress.get(each) ?? this.at(each))?.identity,
     );
     if (parts.length === 0 || parts.includes(undefined)) return undefined;
-    return hash('sha1', parts.sort().join(), 'base64url');
+    return hash('sha1', parts.map(String).sort().join(), 'base64url');
   }
 
   private readonly forgetIdentity = (): void => (this.identified = undefined);
