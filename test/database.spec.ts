@@ -1,6 +1,7 @@
 import { waitUntil } from '#local-stack';
 import { Database } from '../apps/catalog-api/src/database/database.js';
 import { DatabaseUnavailableError } from '../apps/catalog-api/src/database/errors.js';
+import { DatabaseLife } from '../apps/catalog-api/src/database/life.js';
 import { assertMigrated, migrate } from '../apps/catalog-api/src/database/migrations.js';
 import { useApp } from './support/app.js';
 import { blocked, hold } from './support/locks.js';
@@ -50,6 +51,13 @@ describe('Database', () => {
     };
     await expect(database.transaction(work)).rejects.toThrow('changed my mind');
     expect(await database.query('SELECT FROM notes')).toEqual([]);
+  });
+
+  it("leaves no transaction open after a failed read that checks the database's life", async () => {
+    const reader = new Database({ url, poolMax: 1, life: new DatabaseLife() });
+    await failure(reader.query('SELECT 1 / 0', [], { isRead: true }));
+    const rows = await reader.query('SELECT 1 AS n').finally(() => reader.close());
+    expect(rows).toEqual([{ n: 1 }]);
   });
 
   it('does not report a commit after a failed statement, or take statements after one', async () => {

@@ -22,7 +22,8 @@ const SHARE_FOR_WRITES = 1 / 3;
 const LONGEST_CONNECTION_SECONDS = 30;
 
 const COMMIT: QueryConfig = { text: 'COMMIT' };
-const COMMIT_WITH_LIFE: QueryConfig = { text: `SELECT ${LIFE_SQL} AS life; COMMIT` };
+/** Sent apart from the COMMIT, which would be skipped after an error and leave the transaction open. */
+const READ_LIFE: QueryConfig = { text: `SELECT ${LIFE_SQL} AS life` };
 const ROLLBACK: QueryConfig = { text: 'ROLLBACK' };
 const DEPOSED = new Error('the connection is from an earlier life of the database');
 
@@ -103,8 +104,8 @@ export class Database implements Queryable, OnApplicationShutdown {
     { timeoutMs = DEFAULT_TIMEOUT_MS, isWrite = false, isRead = false }: QueryOptions = {},
   ): Promise<Row[]> {
     const life = isRead ? this.life : undefined;
-    const end = life ? COMMIT_WITH_LIFE : COMMIT;
-    const statements = [begin(timeoutMs), { text: sql, values: [...params] }, end];
+    const end = life ? [READ_LIFE, COMMIT] : [COMMIT];
+    const statements = [begin(timeoutMs), { text: sql, values: [...params] }, ...end];
     // Each round closes a connection, and a new one is always believed.
     const run = async (): Promise<Row[]> => {
       const results = await this.withConnection(async (connection) => {
@@ -246,8 +247,6 @@ function rowsOf<Row>(results: QueryResult[]): Row[] {
   return results[1]?.rows as Row[];
 }
 
-/** The last statement is two, and has a result for each. */
 function lifeIn(results: QueryResult[]): string {
-  const [selected] = results[2] as unknown as QueryResult<{ life: string }>[];
-  return selected!.rows[0]!.life;
+  return (results[2] as QueryResult<{ life: string }>).rows[0]!.life;
 }
