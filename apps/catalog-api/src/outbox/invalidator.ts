@@ -33,11 +33,16 @@ export class Invalidator {
     await Promise.all(work);
   }
 
-  /** For a cache that may have missed anything. The rankings only expire, so that nobody waits. */
-  async distrustAll(): Promise<void> {
+  /** For a cache that may have missed anything. */
+  async distrustRecords(): Promise<void> {
+    const definitions = [listingCache, sellerCache, categoriesCache];
+    await Promise.all(definitions.map((each) => this.cache.invalidateAll(each)));
+  }
+
+  /** They only expire, so that nobody waits. */
+  async distrustRankings(): Promise<void> {
     const { cache } = this;
     await Promise.all([
-      ...[listingCache, sellerCache, categoriesCache].map((each) => cache.invalidateAll(each)),
       cache.expireMany(trendingCache, EVERY_WINDOW),
       cache.expireAll(categoryTrendingCache),
     ]);

@@ -56,7 +56,9 @@ export class LogReader {
         this.enrolled = await this.outbox.enrol(cache);
         return this.enrolled ? 'again' : 'nowhere';
       }
-      await this.invalidator.distrustAll();
+      // A flush has started the rankings' rebuilds already, and an expiry would run each twice.
+      if (!this.trust.isJustFlushed(cache, life)) await this.invalidator.distrustRankings();
+      await this.invalidator.distrustRecords();
     }
 
     // 3. The changes may have gone to another Redis if the connection has been lost meanwhile.

@@ -58,6 +58,7 @@ export class Primaries {
     return this.anchors.some((anchor) => this.isUsable(anchor));
   }
 
+  /** Two digests with a dot between. A flush changes only the second: the first names the servers. */
   get identity(): string | undefined {
     return (this.identified ??= { identity: this.identityOfAll() }).identity;
   }
@@ -123,11 +124,18 @@ export class Primaries {
   private identityOfAll(): string | undefined {
     const { client } = this;
     const addresses = isCluster(client) ? new Set(client.slots.map((nodes) => nodes[0]!)) : [ONLY];
-    const parts = [...addresses].map(
-      (each) => (this.byAddress.get(each) ?? this.at(each))?.identity,
-    );
-    if (parts.length === 0 || parts.includes(undefined)) return undefined;
-    return hash('sha1', parts.map(String).sort().join(), 'base64url');
+    const primaries = [...addresses].map((each) => this.byAddress.get(each) ?? this.at(each));
+    if (primaries.length === 0 || !primaries.every((each) => each?.identity)) return undefined;
+    const digest = (part: 'replicationId' | 'identity'): string =>
+      hash(
+        'sha1',
+        primaries
+          .map((each) => each![part]!)
+          .sort()
+          .join(),
+        'base64url',
+      );
+    return `${digest('replicationId')}.${digest('identity')}`;
   }
 
   private readonly forgetIdentity = (): void => (this.identified = undefined);
