@@ -10,8 +10,10 @@ program.addCommand(incidentCommand.copyInheritedSettings(program), { isDefault: 
 
 program
   .command('history')
-  .description('check that three pods never serve an outdated listing, and keep up with a hot one')
-  .argument('[parts...]', 'races, hot or both (default: both)')
+  .description(
+    'check that three pods never serve an outdated listing, even as their servers change',
+  )
+  .argument('[parts...]', 'races, hot, sentinel, cluster, move or restart (default: all)')
   .option('--operations <N>', 'reads and writes in the races', '100000')
   .option('--seed <N>', 'decides the choices of the writers, the readers and the stalls', '1')
   .option('--seconds <N>', 'traffic for the hot listing', '10')

@@ -32,6 +32,13 @@ export class Findings {
     this.figures.push({ label, value, promise });
   }
 
+  /** A limit on a time, which leaves out what the machine was seen to add to a request meanwhile. */
+  inTime(label: string, ms: number, limitMs: number, machineDelayMs: number): void {
+    const text = `at most ${limitMs} + ${Math.round(machineDelayMs)} for the machine`;
+    const promise = { text, kind: 'timed', isKept: ms <= limitMs + machineDelayMs } as const;
+    this.figures.push({ label: `${label}, ms`, value: ms, promise });
+  }
+
   atLeast(label: string, value: number, limit: number, kind: Kind = 'always'): void {
     const promise = { text: `at least ${limit}`, kind, isKept: value >= limit };
     this.figures.push({ label, value, promise });

@@ -113,8 +113,6 @@ export class Fleet {
     const { pods = this.size.pods, freshMs, lifeMs, own = [] } = setup;
     await Promise.all(this.pods.map(({ program }) => program.kill()));
     await this.stack.redisClient.flushall();
-    // Changes left by the seeding would expire the rankings, and so add loads that are no fault's.
-    await this.stack.sql.query('TRUNCATE cache_outbox');
     const add = (index: number): Promise<Pod> => {
       const url = new URL(`?application_name=${podName(index)}`, this.stack.postgres.url);
       url.username = POD_ROLE;

@@ -1,15 +1,18 @@
 import type { Scenario } from './fleet.js';
 import { OUTAGES } from './outages.js';
 import { coldStart, flushAll, longTail, slowAggregates } from './scenarios/cold-cache.js';
+import { deliveries } from './scenarios/deliveries.js';
 import { coldKeys, missingIds } from './scenarios/floods.js';
 import { holderIs } from './scenarios/lock-holder.js';
 import { bothFail, postgresFails } from './scenarios/postgres-down.js';
+import { rankingsWithoutRedis } from './scenarios/ranking-turns.js';
 import { redisAbsentAtBoot, redisFails } from './scenarios/redis-down.js';
 import { rollingRestart } from './scenarios/rolling-restart.js';
 import { wrongClocks } from './scenarios/wrong-clock.js';
 
 /** In an order that lets most of them keep the pods of the one before. */
 export const SCENARIOS: Readonly<Record<string, Scenario>> = {
+  'rankings-without-redis': rankingsWithoutRedis,
   'redis-absent': redisAbsentAtBoot,
   'redis-killed': redisFails(OUTAGES['redis-killed']),
   'redis-frozen': redisFails(OUTAGES['redis-frozen']),
@@ -22,6 +25,7 @@ export const SCENARIOS: Readonly<Record<string, Scenario>> = {
   'wrong-clock': wrongClocks,
   'cold-start': coldStart,
   flushall: flushAll,
+  deliveries,
   'holder-paused': holderIs('paused'),
   'holder-killed': holderIs('killed'),
   'long-tail': longTail,

@@ -10,6 +10,8 @@ export interface Size {
   readonly outageMs: number;
   /** Trending's fresh time, where a scenario needs refreshes. */
   readonly freshMs: number;
+  /** Trending's fresh time, where a scenario piles its refreshes up. */
+  readonly pileUpFreshMs: number;
   /** Trending's stale life, where a scenario waits for its end. */
   readonly lifeMs: number;
   readonly shutdownDelayMs: number;
@@ -25,6 +27,7 @@ export const FULL: Size = {
   leadMs: 3000,
   outageMs: 8000,
   freshMs: 3000,
+  pileUpFreshMs: 5000,
   lifeMs: 9000,
   shutdownDelayMs: 2000,
   coldKeys: 2000,
@@ -39,6 +42,7 @@ export const SMALL: Size = {
   leadMs: 200,
   outageMs: 2000,
   freshMs: 700,
+  pileUpFreshMs: 700,
   lifeMs: 2500,
   shutdownDelayMs: 300,
   coldKeys: 1200,

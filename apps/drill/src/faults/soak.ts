@@ -1,36 +1,27 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { max, median, range } from 'd3-array';
-import { randomLcg } from 'd3-random';
+import { max, median, range, shuffler } from 'd3-array';
 import { reservePort } from '#local-stack';
+import { repeatAll } from '../harness/actors.js';
 import { pick, type Random } from '../harness/pick.js';
-import { History } from '../history/history.js';
-import { FIELDS } from '../history/shop.js';
+import type { Pod } from '../harness/pod.js';
+import { Roster } from '../harness/roster.js';
+import { describeViolations } from '../history/part.js';
 import type { Findings } from './findings.js';
 import { type Fleet, type Scenario, TRENDING_PATHS } from './fleet.js';
 import { holding, type Outage, OUTAGES, POD_ROLE, STALLED_RANKINGS } from './outages.js';
 import { MEMORY_CAP_MB } from './scenarios/floods.js';
+import { LISTINGS, Shoppers } from './shoppers.js';
+import { type Upheaval, UPHEAVALS } from './upheavals.js';
 import { hasFailed, rush } from './visitors.js';
 
-const LISTINGS = ['a', 'b', 'c', 'd'];
-const READERS = 6;
-/** An actor pauses for up to this long between its steps. */
-const PAUSE_MS = { read: 100, trending: 100, write: 400 };
-/** Another program's commit is promised to show this soon. */
-const OUTSIDE_WRITE_MS = 1000;
+const LONGEST_TRENDING_PAUSE_MS = 100;
+/** An upheaval takes about this long, so none starts nearer to the end. */
+const UPHEAVAL_MS = 30_000;
 /** Few, since each forces a collection, which also holds resident memory down. */
 const MEMORY_SAMPLES = 30;
 const LEAST_SAMPLE_GAP_MS = 1000;
 const MOST_GROWTH_PERCENT = 5;
 const REPORT_HEAP = new URL('../../dist/faults/report-heap.js', import.meta.url);
-
-/** A write that failed may commit after the next one. This keeps versions from going back then. */
-const KEEP_NEWEST = `
-  CREATE OR REPLACE FUNCTION keep_newest() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    NEW.price_cents := greatest(OLD.price_cents, NEW.price_cents);
-    RETURN NEW;
-  END $$;
-  CREATE OR REPLACE TRIGGER keep_newest BEFORE UPDATE ON listings
-    FOR EACH ROW WHEN (NEW.seller_id = 'drill') EXECUTE FUNCTION keep_newest()`;
 
 export interface SoakOptions {
   readonly durationMs: number;
@@ -43,10 +34,7 @@ interface Megabytes {
   readonly live: number;
 }
 
-/**
- * One random fault after another, under reads and writes. Prices are written through the API, and
- * stock by another program. Each counts upwards, so that an outdated read shows.
- */
+/** One fault after another, under reads and writes. Each round has every fault once, in random order. */
 export function soak(options: SoakOptions): Scenario {
   return async (fleet, findings) => {
     const heapPorts = await Promise.all(range(fleet.size.pods - 1).map(() => reservePort()));
@@ -56,26 +44,20 @@ export function soak(options: SoakOptions): Scenario {
     }));
     await fleet.prepare({ freshMs: fleet.size.freshMs, own });
     await fleet.postgres.reset(false);
-    await fleet.shop.open(fleet.pods[0]!, LISTINGS);
-    await fleet.stack.sql.query(KEEP_NEWEST);
     await new Soak(fleet, options, heapPorts).run(findings);
   };
 }
 
 class Soak {
-  private readonly history: History = new History();
-  private readonly counts = {
-    faults: 0,
-    reads: 0,
-    writes: 0,
-    refused: 0,
-    trending: 0,
-    trendingFailed: 0,
-  };
-  private readonly surprises: unknown[] = [];
+  private readonly roster: Roster;
+  private readonly shoppers: Shoppers;
+  private readonly counts = { faults: 0, trending: 0, trendingFailed: 0 };
+  /** The names of those that have been played. */
+  private readonly upheavals: string[] = [];
+  private round: (() => Promise<void>)[] = [];
   /** The memory of the pods that are never killed, at each sampling. */
   private readonly memory: Megabytes[][] = [];
-  private endsAt: number;
+  private readonly endsAt: number;
   /** A write by a pod that has lost its rights is no passing trouble, so it rightly gets a 500. */
   private rightsLostUntil: number = 0;
 
@@ -85,39 +67,46 @@ class Soak {
     private readonly heapPorts: readonly number[],
   ) {
     this.endsAt = performance.now() + options.durationMs;
+    this.roster = new Roster(fleet.stack, fleet.pods);
+    this.shoppers = new Shoppers(fleet.stack, this.roster, (...failure) =>
+      this.isExcused(...failure),
+    );
   }
 
   async run(findings: Findings): Promise<void> {
-    const actors: ((random: Random) => Promise<void>)[] = [
-      (random) => this.inflictOne(random),
-      () => this.sampleMemory(),
-      (random) => this.readTrending(random),
-      ...LISTINGS.map((id) => (random: Random) => this.writePrice(id, random)),
-      ...LISTINGS.map((id) => () => this.writeStockFromOutside(id)),
-      ...range(READERS).map(() => (random: Random) => this.readListing(random)),
-    ];
-    const seeds = randomLcg(this.options.seed);
-    await Promise.all(actors.map((act) => this.repeat(act, randomLcg(seeds()))));
+    await repeatAll(
+      [
+        (random) => this.inflictNext(random),
+        () => this.sampleMemory(),
+        (random) => this.readTrending(random),
+        ...(await this.shoppers.open(this.fleet.pods[0]!)),
+      ],
+      this.options.seed,
+      () => performance.now() >= this.endsAt,
+    );
     await this.fleet.untilWell();
-    this.judge(findings);
+    await this.judge(findings);
   }
 
-  private judge(findings: Findings): void {
-    const { counts, history, surprises } = this;
+  private async judge(findings: Findings): Promise<void> {
+    const { history, failures } = this.shoppers;
+    const counts = { ...this.counts, ...this.shoppers.counts, ...(await this.roster.audit()) };
     findings.atLeast('Faults', counts.faults, 1);
+    for (const name of Object.keys(UPHEAVALS)) {
+      findings.note(`Of those, ${name}`, this.upheavals.filter((each) => each === name).length);
+    }
     findings.atLeast('Listings read', counts.reads, 1);
     findings.atLeast('Writes acknowledged', counts.writes, 1);
     findings.exactly('Outdated prices or stock read', history.violations, 0);
-    findings.note('Listing requests refused, or sent to a dead pod', counts.refused);
-    findings.none('Listing requests that failed otherwise', surprises);
+    findings.atLeast("Auditor's checks", counts.checks, 1);
+    findings.exactly("Auditor's mismatches", counts.mismatches, 0);
+    findings.note('Listing requests refused, or sent to a dead pod', counts.excused);
+    findings.none('Listing requests that failed otherwise', failures);
     findings.note('Trending reads', counts.trending);
     findings.exactly('Failed trending reads', counts.trendingFailed, 0);
     for (const pod of this.heapPorts.keys()) this.judgeMemory(pod, findings);
 
-    const [example] = [
-      ...history.examples.map((one) => JSON.stringify(one)),
-      ...surprises.map(String),
-    ];
+    const [example] = [...describeViolations(history), ...failures.map(String)];
     if (example !== undefined) findings.failure = `For example: ${example}`;
   }
 
@@ -139,18 +128,28 @@ class Soak {
     findings.atMost(`Pod ${pod}: peak resident memory, MB`, peak, MEMORY_CAP_MB, 'timed');
   }
 
-  private async repeat(act: (random: Random) => Promise<void>, random: Random): Promise<void> {
-    try {
-      while (performance.now() < this.endsAt) await act(random);
-    } finally {
-      this.endsAt = 0;
+  private async inflictNext(random: Random): Promise<void> {
+    if (this.round.length === 0) {
+      this.round = shuffler(random)([
+        ...this.outages(random).map((outage) => () => this.inflict(outage, random)),
+        ...Object.entries(UPHEAVALS).map((entry) => () => this.upheave(...entry)),
+      ]);
     }
+    await this.round.pop()!();
   }
 
-  private async inflictOne(random: Random): Promise<void> {
+  /** Its pods take their share of the traffic, beside those that stay for the whole run. */
+  private async upheave(name: string, upheaval: Upheaval): Promise<void> {
+    if (performance.now() + UPHEAVAL_MS > this.endsAt) return;
+    const { stack, size } = this.fleet;
+    await upheaval({ stack, roster: this.roster, holdMs: size.leadMs });
+    this.upheavals.push(name);
+    this.counts.faults++;
+  }
+
+  private async inflict(outage: Outage, random: Random): Promise<void> {
     const { outageMs } = this.fleet.size;
     await sleep(random() * outageMs);
-    const outage = pick(this.outages(random), random);
     if (outage === OUTAGES['postgres-failing']) this.rightsLostUntil = Infinity;
     const cure = await this.fleet.inflict(outage);
     this.counts.faults++;
@@ -162,7 +161,7 @@ class Soak {
   /** Only the last pod is ever killed, so that a leak in the others has the whole run to show. */
   private outages(random: Random): Outage[] {
     const { pods } = this.fleet;
-    const [paused, killed] = [pick(pods, random).program, pods.at(-1)!.program];
+    const [paused, killed] = [pick(pods, random).program, pods.at(-1)!];
     const nothingToCure = async (): Promise<void> => undefined;
     return [
       ...Object.values(OUTAGES),
@@ -182,7 +181,7 @@ class Soak {
         paused.freeze();
         return async () => paused.thaw();
       },
-      async () => killed.kill().then(() => () => killed.start()),
+      async () => this.roster.kill(killed).then(() => () => killed.program.start()),
     ];
   }
 
@@ -201,55 +200,12 @@ class Soak {
     const visits = await rush([url], TRENDING_PATHS);
     this.counts.trending += visits.length;
     this.counts.trendingFailed += visits.filter(hasFailed).length;
-    await sleep(random() * PAUSE_MS.trending);
+    await sleep(random() * LONGEST_TRENDING_PAUSE_MS);
   }
 
-  private async readListing(random: Random): Promise<void> {
-    const id = pick(LISTINGS, random);
-    const reads = FIELDS.map((field) => ({ field, end: this.history.beginRead(`${id}.${field}`) }));
-    await this.throughSomePod(random, async (pod) => {
-      const versions = await this.fleet.shop.read(pod, id);
-      for (const { field, end } of reads) end(versions[field]);
-      this.counts.reads++;
-    });
-    await sleep(random() * PAUSE_MS.read);
-  }
-
-  private async writePrice(id: string, random: Random): Promise<void> {
-    const write = this.history.beginWrite(`${id}.priceCents`);
-    await this.throughSomePod(random, async (pod) => {
-      await this.fleet.shop.write(pod, id, { priceCents: write.version });
-      write.acknowledge();
-      this.counts.writes++;
-    });
-    await sleep(random() * PAUSE_MS.write);
-  }
-
-  private async writeStockFromOutside(id: string): Promise<void> {
-    const write = this.history.beginWrite(`${id}.stock`);
-    const isCommitted = await this.fleet.stack.sql
-      .query('UPDATE listings SET stock = $1 WHERE id = $2', [write.version, id])
-      .then(
-        () => true,
-        () => false,
-      );
-    await sleep(OUTSIDE_WRITE_MS);
-    if (!isCommitted) return;
-    write.acknowledge();
-    this.counts.writes++;
-  }
-
-  private async throughSomePod(
-    random: Random,
-    request: (pod: { url: string }) => Promise<void>,
-  ): Promise<void> {
-    const pod = pick(this.fleet.pods, random);
-    const sentAt = performance.now();
-    await request(pod).catch((error: NodeJS.ErrnoException) => {
-      const foundItDead = pod === this.fleet.pods.at(-1) && error.code !== undefined;
-      const refusal = sentAt < this.rightsLostUntil ? /answered 503|^PATCH .* 500/ : /answered 503/;
-      if (foundItDead || refusal.test(error.message)) this.counts.refused++;
-      else this.surprises.push(error);
-    });
+  private isExcused(error: NodeJS.ErrnoException, pod: Pod, sentAt: number): boolean {
+    const foundItDead = pod === this.fleet.pods.at(-1) && error.code !== undefined;
+    const refusal = sentAt < this.rightsLostUntil ? /answered 503|^PATCH .* 500/ : /answered 503/;
+    return foundItDead || refusal.test(error.message);
   }
 }

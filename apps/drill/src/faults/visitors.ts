@@ -29,6 +29,16 @@ export const isBadFailure = (visit: Visit): boolean => hasFailed(visit) && !isRe
 export const slowest = (visits: readonly Visit[]): number =>
   max(visits, ({ latencyMs }) => latencyMs) ?? NaN;
 
+/**
+ * The slowest read that a pod answered from its own memory. Such a read waits for nothing but the
+ * CPU, so this is how much of any other time is the machine's.
+ */
+export function machineDelay(visits: readonly Visit[]): number {
+  return slowest(
+    visits.filter((visit) => isTrending(visit) && !hasFailed(visit) && !hasWaited(visit)),
+  );
+}
+
 /** When Postgres began the ranking that the visit got. */
 export function builtAt({ body = '' }: Visit): number {
   return Date.parse((JSON.parse(body) as { generatedAt: string }).generatedAt);

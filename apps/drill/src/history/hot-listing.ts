@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { max, range } from 'd3-array';
 import type { Pod } from '../harness/pod.js';
+import { Roster } from '../harness/roster.js';
 import { Stack } from '../harness/stack.js';
 import { summarise } from '../harness/traffic-summary.js';
 import { sendTraffic, type Traffic } from '../harness/traffic.js';
-import { describeFailures, type Findings, PODS } from './part.js';
+import { describeFailures, type Findings, PODS, withAudit } from './part.js';
 import { Shop } from './shop.js';
 
 const ID = 'hot';
@@ -32,7 +33,7 @@ export function runHotListing({ seconds }: { seconds: number }): Promise<Finding
     await stack.sql.query('SELECT pg_stat_statements_reset()');
     const [traffic, writes] = await play(shop, pods, WRITE_RATE, seconds);
     const { rows } = await stack.sql.query<{ loads: number }>(COUNT_LOADS);
-    return judge(traffic, writes, rows[0]!.loads);
+    return withAudit(new Roster(stack, pods), judge(traffic, writes, rows[0]!.loads));
   });
 }
 

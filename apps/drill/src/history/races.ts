@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { range } from 'd3-array';
-import { randomLcg } from 'd3-random';
 import { TcpProxy } from '#local-stack';
+import { type Actor, repeatAll } from '../harness/actors.js';
 import { pick, type Random } from '../harness/pick.js';
 import type { Pod } from '../harness/pod.js';
+import { Roster } from '../harness/roster.js';
 import { Stack } from '../harness/stack.js';
 import { History } from './history.js';
-import { describeFailures, type Findings, PODS } from './part.js';
+import { describeFailures, describeViolations, type Findings, PODS, withAudit } from './part.js';
 import { FIELDS, Shop, type Versions } from './shop.js';
 
 const LISTINGS = ['a', 'b', 'c', 'd'];
@@ -36,7 +37,8 @@ export function runRaces(options: RaceOptions): Promise<Findings> {
       );
       const shop = new Shop(stack);
       await shop.open(pods[0]!, LISTINGS);
-      return await new Races(shop, pods, proxies, options).run();
+      const findings = await new Races(shop, pods, proxies, options).run();
+      return await withAudit(new Roster(stack, pods), findings);
     } finally {
       await stack.stopPods();
       await Promise.all(proxies.map((proxy) => proxy.stop()));
@@ -59,15 +61,18 @@ class Races {
 
   async run(): Promise<Findings> {
     const { history, failures, options } = this;
-    const actors: ((random: Random) => Promise<void>)[] = [
+    const actors: Actor[] = [
       ...LISTINGS.flatMap((id) =>
         FIELDS.map((field) => (random: Random) => this.write(id, field, random)),
       ),
       ...range(READERS).map(() => (random: Random) => this.read(random)),
       (random) => this.stall(random),
     ];
-    const seeds = randomLcg(options.seed);
-    await Promise.all(actors.map((act) => this.repeat(act, randomLcg(seeds()))));
+    await repeatAll(
+      actors.map((act) => (random) => act(random).catch((error) => failures.push(error))),
+      options.seed,
+      () => this.reads + this.writes >= options.operations,
+    );
 
     return {
       figures: {
@@ -77,20 +82,8 @@ class Races {
         Failed: failures.length,
         'Wrong versions read': history.violations,
       },
-      breaches: [
-        ...history.examples.map(
-          ({ register, got, oldestAllowed, newestAllowed }) =>
-            `a read of ${register} got version ${got}, outside ${oldestAllowed} to ${newestAllowed}`,
-        ),
-        ...describeFailures('operations', failures),
-      ],
+      breaches: [...describeViolations(history), ...describeFailures('operations', failures)],
     };
-  }
-
-  private async repeat(act: (random: Random) => Promise<void>, random: Random): Promise<void> {
-    while (this.reads + this.writes < this.options.operations) {
-      await act(random).catch((error: unknown) => this.failures.push(error));
-    }
   }
 
   private async write(id: string, field: keyof Versions, random: Random): Promise<void> {

@@ -18,7 +18,8 @@ import {
   type Visit,
 } from '../visitors.js';
 
-const FLEET_CAP = 3;
+/** Of the three turns, one is kept for the home page. */
+const FLEET_CAP = 2;
 const WINDOWS = ['24h', '7d', '30d'];
 /** Each pod compares its copies with Redis at least this often. */
 const NOTICED_WITHIN_MS = 1000;
@@ -58,7 +59,9 @@ async function countRefills(
   leave: Leave,
 ): Promise<Visit[]> {
   await fleet.untilRedisHoldsTrending();
-  await sleep(NOTICED_WITHIN_MS + fleet.size.leadMs);
+  await sleep(NOTICED_WITHIN_MS);
+  const settledAt = Date.now();
+  await sleep(fleet.size.leadMs);
   const visits = await leave();
   const trending = await fleet.postgres.loads('trending', since);
   const prices = await fleet.postgres.loads('price', since);
@@ -72,8 +75,15 @@ async function countRefills(
     await fleet.givenRedis(),
   );
   findings.note('Calls to Redis that failed', await fleet.redisErrors());
-  // One more if a load was in flight. A pod whose relay is late reads prices from Postgres.
-  findings.atMost('Most loads of one price', mostPerKey(prices), 2, 'timed');
+  // Until the new cache has a cursor, and a pod has seen it, that pod reads prices from Postgres.
+  findings.note('Most loads of one price', mostPerKey(prices));
+  const later = prices.filter(({ start }) => start >= settledAt);
+  findings.atMost(
+    'Most loads of one price once the pods have noticed',
+    mostPerKey(later),
+    1,
+    'timed',
+  );
   return visits;
 }
 
@@ -137,8 +147,8 @@ export const slowAggregates: Scenario = async (fleet, findings) => {
 
   const deletedAt = Date.now();
   await fleet.stack.redisClient.del(TRENDING_KEYS);
-  await fleet.postgres.untilBlocked('trending', TRENDING_KEYS.length);
-  findings.note("The warmer's 3 loads reached Postgres after, ms", Date.now() - deletedAt);
+  await fleet.postgres.untilBlocked('trending', 1);
+  findings.note("The warmer's first load reached Postgres after, ms", Date.now() - deletedAt);
 
   const ids = fleet.listingIds.slice(-PRICES_IN_THE_JAM * fleet.pods.length);
   const reads = await rush(

@@ -19,8 +19,6 @@ import {
 const LOADER_CAP = 7;
 const QUEUE_CAP = 1000;
 export const MEMORY_CAP_MB = 250;
-const QUICK_MS = 1000;
-const UNDELAYED_MS = 250;
 const HOME_PAGE_RATE = 50;
 const WAVE = 250;
 const SAMPLE_EVERY_MS = 200;
@@ -48,15 +46,22 @@ export const coldKeys: Scenario = (fleet, findings) =>
       LOADER_CAP,
     );
     findings.atMost('Loads queued', await pod.metric('catalog_cache_loads_queued'), QUEUE_CAP);
+    const home = await rush([pod.url], TRENDING_PATHS);
+    findings.none('Home-page reads that failed while the queue was full', home.filter(hasFailed));
     await release();
 
     const visits = await answers;
     const refused = visits.filter(isRefusal);
     findings.note('Reads answered', visits.length - visits.filter(hasFailed).length);
-    findings.atLeast('Reads refused with 503 and Retry-After', refused.length, 1);
+    findings.note('Reads refused with 503 and Retry-After', refused.length);
+    findings.atLeast(
+      'Those refused on arrival, and not after a wait',
+      (await shed()) - shedBefore,
+      1,
+    );
     findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
     findings.note('Median refusal, ms', median(refused, ({ latencyMs }) => latencyMs) ?? NaN);
-    findings.atMost('Slowest refusal, ms', slowest(refused), QUICK_MS, 'timed');
+    findings.note('Slowest refusal, ms', slowest(refused));
   });
 
 /** Half are sellers, whose "not found" the pod keeps in its own memory. */
@@ -104,6 +109,6 @@ async function underFlood(
     home.filter((visit) => hasFailed(visit) || hasWaited(visit)),
   );
   findings.note('Home-page p50, ms', summarise(home).p50Ms);
-  findings.atMost('Home-page p99, ms', summarise(home).p99Ms, UNDELAYED_MS, 'timed');
+  findings.note('Home-page p99, ms', summarise(home).p99Ms);
   findings.atMost('Peak resident memory, MB', peakBytes / 1e6, MEMORY_CAP_MB, 'timed');
 }

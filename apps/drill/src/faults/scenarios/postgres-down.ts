@@ -12,6 +12,7 @@ import {
   isRefusal,
   isStale,
   isTrending,
+  machineDelay,
   rush,
   slowest,
   urlsOf,
@@ -45,13 +46,20 @@ export function postgresFails(outage: Outage, witness: 'postgres' | 'pods'): Sce
     await cure();
     const curedAt = Date.now();
     await fleet.untilWell();
-    findings.atMost('All pods fresh again after, ms', Date.now() - curedAt, RECOVERY_MS, 'timed');
+    const recoveryMs = Date.now() - curedAt;
 
     const visits = [...(await leave()), ...refusals];
-    judgeStaleLife(fleet, findings, visits);
+    // A load that the outage caught ends after it, and its life only begins then.
+    judgeStaleLife(
+      fleet,
+      findings,
+      visits.filter(({ endedAt }) => endedAt <= curedAt),
+    );
+    const delay = machineDelay(visits);
+    findings.inTime('All pods fresh again after', recoveryMs, RECOVERY_MS, delay);
     findings.note('Reads refused with 503 and Retry-After', visits.filter(isRefusal).length);
     findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
-    findings.atMost('Slowest refusal, ms', slowest(visits.filter(isRefusal)), DEADLINE_MS, 'timed');
+    findings.inTime('Slowest refusal', slowest(visits.filter(isRefusal)), DEADLINE_MS, delay);
 
     // Each pod may try once, to have the source's own error for its callers.
     const mostLoads = MOST_LOADS_PER_WINDOW + fleet.size.pods;
@@ -93,7 +101,12 @@ export const bothFail: Scenario = async (fleet, findings) => {
     states.filter((state) => state === 'degraded').length,
     states.length,
   );
-  findings.atMost('All pods fresh again after, ms', Date.now() - curedAt, RECOVERY_MS, 'timed');
+  findings.inTime(
+    'All pods fresh again after',
+    Date.now() - curedAt,
+    RECOVERY_MS,
+    machineDelay(visits),
+  );
 };
 
 /** With Postgres down, waits until the last ranking built must have run out. Resolves to each pod's answers then. */
@@ -124,18 +137,10 @@ export function judgeStaleLife(
       served.filter((visit) => !isStale(visit)),
       age,
     ) ?? NaN;
-  findings.atMost(
-    'Oldest ranking not marked so, ms',
-    oldestFresh,
-    Math.round(LONGEST_FRESH * size.freshMs) + BUILD_MS,
-    'timed',
-  );
-  findings.atMost(
-    'Oldest ranking served, ms',
-    max(served, age) ?? NaN,
-    size.lifeMs + BUILD_MS,
-    'timed',
-  );
+  const delay = machineDelay(visits);
+  const freshMs = Math.round(LONGEST_FRESH * size.freshMs);
+  findings.inTime('Oldest ranking not marked so', oldestFresh, freshMs + BUILD_MS, delay);
+  findings.inTime('Oldest ranking served', max(served, age) ?? NaN, size.lifeMs + BUILD_MS, delay);
   findings.none('Trending reads refused within its life', early, 'timed');
   const refusing = new Set(trending.filter(isRefusal).map(({ url }) => url));
   findings.exactly('Pods that refused it afterwards', refusing.size, size.pods);

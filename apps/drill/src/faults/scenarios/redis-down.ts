@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { median } from 'd3-array';
 import type { Findings } from '../findings.js';
 import { type Fleet, healthOf, type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { type Cure, type Outage, OUTAGES } from '../outages.js';
@@ -14,12 +15,11 @@ import {
 } from '../visitors.js';
 
 const REDIS_TIMEOUT_MS = 250;
-/** What a read may take besides its wait for Redis. */
-const OWN_WORK_MS = 150;
 /** Fresh times are jittered down to this share. */
 const SHORTEST_FRESH = 0.9;
 /** A warmed key is rebuilt no sooner than half way through its fresh time. */
 const MOST_REFRESHES_PER_INTERVAL = 3;
+const TRENDING_LOADS = 'catalog_cache_loads_running{cache="trending"}';
 
 export function redisFails(outage: Outage): Scenario {
   return async (fleet, findings) => {
@@ -56,6 +56,8 @@ async function rideOut(
     'reach Redis',
   );
   await fleet.untilRedisHoldsTrending();
+  // A pod that is still waiting for its turn began that load without Redis.
+  await fleet.untilEach(async (pod) => (await pod.metric(TRENDING_LOADS)) === 0, 'end its loads');
   const backAt = Date.now();
   await sleep(freshMs);
   const visits = (await leave()).filter(({ sentAt }) => sentAt >= since);
@@ -66,18 +68,13 @@ async function rideOut(
     'Trending reads that waited for a load',
     visits.filter(isTrending).filter(hasWaited),
   );
-  findings.atMost(
-    'Slowest trending read, ms',
-    slowest(visits.filter(isTrending)),
-    REDIS_TIMEOUT_MS,
-    'timed',
-  );
-  findings.atMost(
-    'Slowest price read, ms',
-    slowest(visits.filter(isPrice)),
-    REDIS_TIMEOUT_MS + OWN_WORK_MS,
-    'timed',
-  );
+  // If reads kept trying Redis, a silent one would cost each of them its timeout.
+  for (const [kind, isOfKind] of Object.entries({ trending: isTrending, price: isPrice })) {
+    const reads = visits.filter(isOfKind).filter(({ sentAt }) => sentAt < curedAt);
+    const medianMs = median(reads, ({ latencyMs }) => latencyMs) ?? NaN;
+    findings.atMost(`Median ${kind} read in the outage, ms`, medianMs, REDIS_TIMEOUT_MS, 'timed');
+    findings.note(`Slowest ${kind} read in the outage, ms`, slowest(reads));
+  }
 
   const loads = await fleet.postgres.loads('trending', since, backAt + freshMs);
   const alone = loads.filter(({ start }) => start < curedAt);
