@@ -97,6 +97,12 @@ const clusterFailover = upheaval(async (stage, defer) => {
   await sleep(stage.holdMs);
   await primary.restart();
   await untilInfoHas(primary, 'master_link_status:up');
+  // A node ignores the request of a replica that it does not know yet.
+  const id = await replica.call<string>('CLUSTER', 'MYID');
+  const isKnown = async (): Promise<boolean> =>
+    (await replica.call<string[]>('CLUSTER', 'REPLICAS', id)).length > 0;
+  await waitUntil(isKnown, 'the new primary to know its replica');
+  await sleep(stage.holdMs);
   await primary.call('CLUSTER', 'FAILOVER');
   await untilInfoHas(primary, 'role:master');
 });

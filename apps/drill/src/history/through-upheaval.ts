@@ -11,7 +11,7 @@ const HOLD_MS = 5000;
 /** Checks every read while servers change under the pods. Only a lost Postgres excuses a 503. */
 export function runThrough(
   name: keyof typeof UPHEAVALS,
-  { seed, holdMs = HOLD_MS }: { seed: number; holdMs?: number },
+  { seed }: { seed: number },
 ): Promise<Findings> {
   return Stack.use({ scale: 0 }, async (stack) => {
     const roster = new Roster(stack);
@@ -26,7 +26,7 @@ export function runThrough(
 
     let isOver = false;
     const upheave = (): Promise<void> =>
-      UPHEAVALS[name]({ stack, roster, holdMs }).finally(() => (isOver = true));
+      UPHEAVALS[name]({ stack, roster, holdMs: HOLD_MS }).finally(() => (isOver = true));
     await repeatAll([upheave, ...actors], seed, () => isOver);
 
     const { counts, failures, history } = shoppers;

@@ -6,7 +6,7 @@ import type { Fleet, Scenario } from '../fleet.js';
 const WRITE_EVERY_MS = 40;
 const WRITES_PER_POD = 10;
 /** Pods whose passes overlap each deliver a row, since none has moved the cursor yet. */
-const MOST_PER_WRITE = 3;
+const MOST_PER_WRITE = 2;
 
 /** Writes come at a steady rate, each to a listing of its own, and Redis tells what reaches it. */
 export const deliveries: Scenario = async (fleet, findings) => {
@@ -21,7 +21,7 @@ export const deliveries: Scenario = async (fleet, findings) => {
     const counts = await countInvalidations(fleet, write);
     findings.note(`${kind}s`, counts.length);
     findings.atLeast(`Fewest invalidations for one ${kind}`, min(counts)!, 1);
-    findings.atMost(`Mean invalidations for one ${kind}`, mean(counts)!, MOST_PER_WRITE);
+    findings.atMost(`Mean invalidations for one ${kind}`, mean(counts)!, MOST_PER_WRITE, 'timed');
   }
 };
 
