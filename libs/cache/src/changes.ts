@@ -1,10 +1,13 @@
 import { CacheUnavailableError } from './core/errors.js';
+import type { Trace } from './core/events.js';
+import { toEntry } from './core/freshness.js';
 import { joinSegments } from './core/key.js';
-import type { Task } from './core/load.js';
 import { EVERY_ID, tagScope } from './core/near-cache.js';
 import type { Reader } from './core/reader.js';
-import type { Change, Notice } from './core/store.js';
+import type { Task } from './core/source.js';
+import type { Change, EntryKey, Notice } from './core/store.js';
 import type { BackingStore, ChangePart } from './stores/forwarding-store.js';
+import type { Transactions } from './transactions.js';
 
 /** More would keep reads waiting behind them on the connection. */
 const PARTS_AT_ONCE = 512;
@@ -17,6 +20,8 @@ export class Changes {
   constructor(
     private readonly store: BackingStore,
     private readonly mustArrive: boolean,
+    private readonly transactions: Transactions,
+    private readonly trace: Trace,
   ) {}
 
   follow(reader: Reader): void {
@@ -27,11 +32,22 @@ export class Changes {
   ofEntries(asked: Change['kind'], space: Reader, ids: (string | undefined)[]): Promise<void> {
     const kind = space.policy.servesStale ? asked : 'invalidated';
     const changes = [...new Set(ids)].map((id) => ({ kind, space, id }));
-    return this.send(space.name, changes);
+    const count = ids.includes(undefined) ? undefined : changes.length;
+    return this.submit(asked === 'expired' ? 'expire' : 'invalidate', space.name, count, changes);
   }
 
   ofTag(tag: string): Promise<void> {
-    return this.send(tag, [{ kind: 'invalidated', id: joinSegments([tag]) }]);
+    const change: Change = { kind: 'invalidated', id: joinSegments([tag]) };
+    return this.submit('invalidate', undefined, undefined, [change]);
+  }
+
+  /** A value that may not be shared, as one from a transaction, only invalidates the old one. */
+  set(space: Reader, key: EntryKey, value: unknown): Promise<void> {
+    const { stored: entry } = toEntry(space, '', value, 0);
+    const replacement = space.deps.isBypassed() ? undefined : { key, entry };
+    return this.submit('set', space.name, 1, [
+      { kind: 'invalidated', space, id: key.id, replacement },
+    ]);
   }
 
   /** Resolves once the entry comes from a load that began after this call. */
@@ -46,8 +62,19 @@ export class Changes {
     for (const reader of this.readersOf(prefix, id)) reader.onChange(type, scope);
   }
 
+  private async submit(
+    operation: Parameters<Trace>[0],
+    cache: string | undefined,
+    keys: number | undefined,
+    changes: readonly Change[],
+  ): Promise<void> {
+    const send = (): Promise<void> => this.trace(operation, cache, keys, () => this.send(changes));
+    if (this.transactions.isInside) this.transactions.holdBack(send);
+    else await send();
+  }
+
   /** This process obeys even if the store cannot be told. */
-  private async send(subject: string, changes: readonly Change[]): Promise<void> {
+  private async send(changes: readonly Change[]): Promise<void> {
     const applyHere = (): void => {
       for (const { kind, space, id } of changes)
         this.apply({ type: kind, prefix: space?.prefix, id });
@@ -66,6 +93,7 @@ export class Changes {
     const { change, error } = failure;
     for (const reader of this.readersOf(change.space?.prefix, change.id))
       reader.reportStoreFailure(error);
+    const subject = change.space?.name ?? change.id!;
     if (this.mustArrive) throw new CacheUnavailableError(subject, 'unreachable', undefined, error);
   }
 

@@ -1,7 +1,8 @@
 import { systemClock } from './core/clock.js';
 import { MemoryStore } from './memory/memory-store.js';
 import { RedisStore, type RedisStoreOptions } from './redis/redis-store.js';
-import { StampedeCache, type CacheSettings } from './stampede-cache.js';
+import type { CacheSettings } from './settings.js';
+import { StampedeCache } from './stampede-cache.js';
 
 export interface CacheOptions
   extends

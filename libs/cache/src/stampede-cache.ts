@@ -1,48 +1,24 @@
 import { DefinitionAdmin } from './admin/admin.js';
 import { HotKeys } from './admin/hot-keys.js';
+import { Batch, type BatchLoader } from './batch.js';
 import { Changes } from './changes.js';
 import { systemClock, type Clock } from './core/clock.js';
 import type { AnyDefinition, CacheDefinition } from './core/definition.js';
 import type { Cached } from './core/entry.js';
-import type { CacheEvent } from './core/events.js';
-import { Limiter, type LoadLimits } from './core/limiter.js';
-import type { Loader, Task } from './core/load.js';
-import { resolvePolicy, type PolicyOptions } from './core/policy.js';
+import type { CacheEvent, Trace } from './core/events.js';
+import { Limiter } from './core/limiter.js';
+import type { Loader } from './core/loader-call.js';
+import { resolvePolicy } from './core/policy.js';
 import { Reader } from './core/reader.js';
+import type { Task } from './core/source.js';
 import type { Change } from './core/store.js';
-import { DisabledReader } from './disabled-reader.js';
+import { hasClientErrorStatus, type CacheSettings } from './settings.js';
 import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/forwarding-store.js';
 import { ResendingStore } from './stores/resending-store.js';
-import { encoding, formatOf, valueOf } from './values/encoding.js';
-
-export interface CacheSettings extends LoadLimits {
-  /** Starts every key. */
-  readonly namespace: string;
-  /**
-   * `false` makes every read call its loader. Invalidations still go to Redis, if there is one, for
-   * the processes that cache.
-   */
-  readonly enabled?: boolean;
-  /** Definitions that no route names, so that they are checked and have metrics from the start. */
-  readonly definitions?: readonly AnyDefinition[];
-  /** Options that replace a definition's own, by its name: for those that come from settings. */
-  readonly policies?: Readonly<Record<string, Partial<PolicyOptions>>>;
-  /**
-   * For an app that also delivers invalidations from a durable log: for how many more milliseconds
-   * the Redis of this `identity` is known to have had them all. At zero, never-stale data is read from
-   * its source.
-   */
-  readonly storeTrustLeft?: (identity: string | undefined) => number;
-  /**
-   * Errors that say nothing of the source, and so start no cool-down. Default: a 4xx `status`,
-   * other than 408 and 429.
-   */
-  readonly isCallersFault?: (error: unknown) => boolean;
-  readonly clock?: Clock;
-  /** A number from 0 up to, but not including, 1. */
-  readonly random?: () => number;
-}
+import { tracingWith } from './tracing.js';
+import { Transactions } from './transactions.js';
+import { encoding, formatOf, toStorable, valueOf } from './values/encoding.js';
 
 /** A near copy, as `peek` shows it. */
 export interface Peeked<Value, Read = Cached<Value>> {
@@ -61,6 +37,8 @@ export class StampedeCache {
   private readonly resending: ResendingStore;
   private readonly store: BackingStore;
   private readonly limiter: Limiter;
+  private readonly transactions: Transactions = new Transactions();
+  private readonly trace: Trace;
   /** @internal */
   readonly changes: Changes;
 
@@ -72,7 +50,13 @@ export class StampedeCache {
     this.resending = new ResendingStore(store, this.clock);
     this.store = new FleetCap(this.resending, this.clock, (notice) => this.changes.apply(notice));
     this.limiter = new Limiter(settings);
-    this.changes = new Changes(this.store, settings.enabled !== false);
+    this.trace = tracingWith(settings.tracer);
+    this.changes = new Changes(
+      this.store,
+      settings.enabled !== false,
+      this.transactions,
+      this.trace,
+    );
     for (const definition of settings.definitions ?? []) this.reader(definition);
   }
 
@@ -134,6 +118,52 @@ export class StampedeCache {
     }
   }
 
+  /**
+   * Like `getOrLoad` for up to 1,000 keys, with `undefined` for "not found". The loader is given the
+   * arguments that this process must load, and returns their values in that order.
+   */
+  async getOrLoadMany<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
+    list: readonly NoInfer<Args>[],
+    loader: BatchLoader<NoInfer<Args>, NoInfer<Value>>,
+  ): Promise<(Read | undefined)[]> {
+    const answers = await new Batch(this.reader(definition), list, loader as BatchLoader).read();
+    return answers.map(({ entry }) => valueOf(definition, entry.content) as Read | undefined);
+  }
+
+  /** The fleet's current value, or `undefined`, as it also is while Redis is down. It loads nothing. */
+  async get<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
+    args: NoInfer<Args>,
+  ): Promise<Read | undefined> {
+    const reader = this.reader(definition);
+    const answer = await reader.stored(reader.keyOf(reader.idOf(args), args));
+    return answer && (valueOf(definition, answer.entry.content) as Read | undefined);
+  }
+
+  /**
+   * Invalidates the entry and stores this value in its place. If Redis could not be told it rejects,
+   * and only the invalidation is sent again. Of two writers the last to reach Redis wins, who may
+   * not be the last to commit: for a value from a database, `invalidate` is the safe call.
+   */
+  async set<Args, Value>(
+    definition: CacheDefinition<Args, Value, unknown>,
+    args: NoInfer<Args>,
+    value: NoInfer<Value> | null | undefined,
+  ): Promise<void> {
+    const reader = this.reader(definition);
+    const key = reader.keyOf(reader.idOf(args), args);
+    await this.changes.set(reader, key, toStorable(definition, value));
+  }
+
+  /**
+   * Wrap a database transaction in it. Inside `work`, reads call their loaders and share nothing, and
+   * invalidations wait until it ends. It settles as `work` does, even if Redis is down.
+   */
+  transaction<Result>(work: () => Result | PromiseLike<Result>): Promise<Result> {
+    return this.transactions.run(work);
+  }
+
   /** This process's copy, if it has one that is still alive. It loads and checks nothing. */
   peek<Args, Value, Read = Cached<Value>>(
     definition: CacheDefinition<Args, Value, Read>,
@@ -142,7 +172,7 @@ export class StampedeCache {
     const reader = this.reader(definition);
     const copy = reader.near.get(reader.idOf(args));
     const now = this.clock.now();
-    if (copy === undefined || !reader.policy.near) return undefined;
+    if (copy === undefined || !reader.policy.near || reader.deps.isBypassed()) return undefined;
     const value = valueOf(definition, copy.content) as Read;
     return { value, ageMs: now - copy.builtAt, stale: now >= copy.freshUntil };
   }
@@ -262,13 +292,14 @@ export class StampedeCache {
       storeTrustLeft,
     } = settings;
     const hotKeys = new HotKeys(clock, random);
-    const Kind = settings.enabled === false ? DisabledReader : Reader;
-    const reader = new Kind(definition, `${namespace}:${name}:v${version}`, policy, {
+    const reader = new Reader(definition, `${namespace}:${name}:v${version}`, policy, {
       store,
       limiter,
       hotKeys,
       format: formatOf(definition, policy),
       emit: (event) => this.listeners.forEach((listener) => listener(event)),
+      trace: this.trace,
+      isBypassed: () => settings.enabled === false || this.transactions.isInside,
       clock,
       random,
       isCallersFault,
@@ -281,12 +312,4 @@ export class StampedeCache {
     reader.deps.emit({ type: 'registered', cache: name });
     return reader;
   }
-}
-
-/** 408 and 429 say that the source is in trouble, whoever asks. */
-function hasClientErrorStatus(error: unknown): boolean {
-  const status = (error as { status?: unknown } | null | undefined)?.status;
-  return (
-    typeof status === 'number' && status >= 400 && status < 500 && ![408, 429].includes(status)
-  );
 }

@@ -5,6 +5,7 @@ export type {
   EntryReport,
   SampledEntry,
 } from './admin/admin.js';
+export type { BatchLoader } from './batch.js';
 export type { Cached as CachedValue, FrozenJson } from './core/entry.js';
 export {
   defineCache,
@@ -16,9 +17,10 @@ export {
 export { CacheUnavailableError } from './core/errors.js';
 export type { CacheEvent } from './core/events.js';
 export type { Audience, KeySegment } from './core/key.js';
-export type { LoadContext, Loader } from './core/load.js';
+export type { LoadContext, Loader } from './core/loader-call.js';
 export type { Duration, PolicyOptions } from './core/policy.js';
 export { createCache, type CacheOptions } from './create-cache.js';
 export { registerMetrics, type MetricsOptions } from './metrics/cache-metrics.js';
 export { StampedeCache, type Peeked } from './stampede-cache.js';
+export type { Tracer } from './tracing.js';
 export { classCodec, richCodec } from './values/codecs.js';

@@ -3,7 +3,7 @@ import { CacheUnavailableError } from '../core/errors.js';
 import type { Result } from '../core/events.js';
 import { servable } from '../core/freshness.js';
 import { keyOf } from '../core/key.js';
-import type { Task } from '../core/load.js';
+import type { Task } from '../core/source.js';
 import type { Reader } from '../core/reader.js';
 import type { Change, StoredEntry } from '../core/store.js';
 import type { BackingStore } from '../stores/forwarding-store.js';

@@ -1,6 +1,6 @@
 import type { Cached } from './entry.js';
 import type { Audience, KeySegment } from './key.js';
-import { resolvePolicy, type PolicyOptions } from './policy.js';
+import { resolvePolicy, type Duration, type PolicyOptions } from './policy.js';
 
 /** How a value that is more than JSON is stored, and comes back as itself. */
 export interface Codec<Value> {
@@ -9,7 +9,7 @@ export interface Codec<Value> {
   decode(json: unknown): NonNullable<Value>;
 }
 
-export interface DefinitionOptions<Args> extends PolicyOptions {
+export interface DefinitionOptions<Args, Value = unknown> extends PolicyOptions {
   /** Names the definition in keys, metrics and logs: a letter, then letters, digits, `_` or `-`. */
   readonly name: string;
   /**
@@ -23,6 +23,11 @@ export interface DefinitionOptions<Args> extends PolicyOptions {
   readonly tags?: (args: Args, audience?: Audience) => readonly string[];
   /** Entries that are rebuilt before they turn stale, with or without traffic. */
   readonly warm?: readonly Args[];
+  /**
+   * For how long a value that has just been loaded may be served, in milliseconds if a number. Jitter
+   * and `staleUntil` never pass it. At zero or less, the value answers its callers and is not stored.
+   */
+  lifetime?(value: NonNullable<Value>): Duration | number;
 }
 
 declare const types: unique symbol;
@@ -35,7 +40,7 @@ export interface CacheDefinition<
   Args = void,
   Value = unknown,
   Read = Cached<Value>,
-> extends DefinitionOptions<Args> {
+> extends DefinitionOptions<Args, Value> {
   readonly codec?: Codec<unknown>;
   readonly [types]?: { value: Value; read: Read };
 }
@@ -51,10 +56,10 @@ type Decoded<Value> = Value extends null ? undefined : Value;
 
 /** Declares a kind of cached value. Throws at once if the options make no sense. */
 export function defineCache<Args = void, Value = unknown>(
-  options: DefinitionOptions<Args> & NoInfer<Keyed<Args>> & { readonly codec: Codec<Value> },
+  options: DefinitionOptions<Args, Value> & NoInfer<Keyed<Args>> & { readonly codec: Codec<Value> },
 ): CacheDefinition<Args, Value, Decoded<Value>>;
 export function defineCache<Args = void, Value = unknown>(
-  options: DefinitionOptions<Args> & NoInfer<Keyed<Args>>,
+  options: DefinitionOptions<Args, Value> & NoInfer<Keyed<Args>>,
 ): CacheDefinition<Args, Value>;
 export function defineCache(options: AnyDefinition): AnyDefinition {
   const { name, version = 1 } = options;

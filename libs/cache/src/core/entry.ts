@@ -25,6 +25,14 @@ export class NotFound {
   constructor(readonly reason: unknown) {}
 }
 
+/** A loader's way to give a value that may be served for so many whole milliseconds, and no longer. */
+export class Expiring {
+  constructor(
+    readonly value: unknown,
+    readonly lifetimeMs: number,
+  ) {}
+}
+
 /** What may be stored, and what of the stored is usable. Both throw to say no. */
 export interface Format {
   toJson(value: unknown): string;
@@ -69,6 +77,7 @@ export class Content implements StoredContent {
   }
 
   static of(loadId: string, loaded: unknown, format: Format): Content {
+    if (loaded instanceof Expiring) return Content.of(loadId, loaded.value, format);
     const found = loaded !== undefined && loaded !== null && !(loaded instanceof NotFound);
     const payload = loaded instanceof NotFound ? loaded.reason : loaded;
     return new Content({ loadId, found, json: format.toJson(payload ?? null) });
@@ -89,6 +98,11 @@ export function entryFrom(
 ): Entry {
   const [builtAt, freshUntil, expiresAt] = [askedAt - age, askedAt + freshFor, askedAt + livesFor];
   return { content, builtAt, freshUntil, expiresAt, buildMs, stamps, isShared: true };
+}
+
+/** An entry for those who are waiting now, and nobody after them. */
+export function unkept(content: Content, stamps: Stamps | undefined, now: number): Entry {
+  return entryFrom(content, { age: 0, freshFor: 0, livesFor: 0, buildMs: 0 }, stamps, now);
 }
 
 /** Small arrays and objects take many times their text, so the bytes are counted by the shape. */

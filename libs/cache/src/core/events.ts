@@ -28,3 +28,11 @@ export type CacheEvent = { readonly cache: string } & (
       readonly error?: unknown;
     }
 );
+
+/** Runs work that takes time, for so many keys. `cache` is a definition's name, if there is one. */
+export type Trace = <Value>(
+  operation: 'load' | 'wait' | 'invalidate' | 'expire' | 'set',
+  cache: string | undefined,
+  keys: number | undefined,
+  work: () => Promise<Value>,
+) => Promise<Value>;

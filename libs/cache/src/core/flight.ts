@@ -1,11 +1,13 @@
 import { admit, replaceable } from './admission.js';
-import { Content, entryFrom, type Entry } from './entry.js';
+import { unkept, type Entry } from './entry.js';
 import type { Trigger } from './events.js';
-import { isDueEarly, newerOf, servable } from './freshness.js';
-import { Permit } from './limiter.js';
-import { Load, type LoadPlan, type Task } from './load.js';
+import { contentOf, takeReading } from './fetch.js';
+import { isDueEarly } from './freshness.js';
+import type { Permit } from './limiter.js';
+import { Load, type LoadPlan } from './load.js';
 import type { Copy, Moment } from './near-cache.js';
 import type { Runtime } from './runtime.js';
+import type { Task } from './source.js';
 import { judge, nameLoad } from './stamps.js';
 import type { Reading, Stamps, StoredContent } from './store.js';
 import { LOADER_POLL, WAITER_POLL } from './timing.js';
@@ -22,12 +24,13 @@ type RoundEnd = 'queued' | undefined;
  * every caller. It belongs to none of them, and ends when nobody waits and nothing runs.
  */
 export class Flight {
-  /** From when it is asked for until the loader ends. */
-  permit: Permit | undefined;
+  /** From when it is asked for until the loader ends, with the task that it was asked for. */
+  admitted: { readonly permit: Permit; readonly task: Task } | undefined;
   load: Load | undefined;
   private readonly waiters: Waiters = new Waiters();
   private state: State = 'resting';
   private asking: Promise<void> | undefined;
+  private lastRound: Promise<RoundEnd> | undefined;
   private loading: Promise<void> | undefined;
   private cancelPoll: (() => void) | undefined;
   /** There is work to do even if nobody waits: a copy to check, or an entry to rebuild. */
@@ -64,9 +67,15 @@ export class Flight {
     if (this.isWanted) this.ask();
   }
 
+  /** Resolves once the store has been asked for all who wait now: by this round, or by the next. */
+  async asked(): Promise<void> {
+    await this.lastRound;
+    await this.lastRound;
+  }
+
   /** For a cache that has closed: turns the waiters away, and resolves once no lock is held. */
   async end(): Promise<void> {
-    this.load?.abort(this.runtime.unavailable('closing'));
+    this.load?.call?.abort(this.runtime.unavailable('closing'));
     this.ask();
     await this.asking;
     await this.loading;
@@ -79,7 +88,8 @@ export class Flight {
   /** A hot key with no near copy would send all of the fleet's reads to one shard. */
   private get isHot(): boolean {
     const { policy, deps } = this.runtime;
-    const mayLag = policy.servesStale && !this.permit && !this.waiters.anyNeeds('fresh', 'refresh');
+    const mayLag =
+      policy.servesStale && !this.admitted && !this.waiters.anyNeeds('fresh', 'refresh');
     return mayLag && deps.hotKeys.isHot(this.task.key.id);
   }
 
@@ -96,7 +106,7 @@ export class Flight {
     do {
       this.state = 'asking' as State;
       waiters.failOverdue(clock.now(), () => runtime.unavailable('timeout'));
-      const end = this.isWanted ? await this.round(storeFailed) : undefined;
+      const end = this.isWanted ? await (this.lastRound = this.round(storeFailed)) : undefined;
       if (!this.load && (end !== 'queued' || !this.isWanted)) this.releasePermit();
       storeFailed = false;
     } while (this.state === 'asking-again');
@@ -104,10 +114,10 @@ export class Flight {
 
     if (runtime.isClosed) waiters.failUpTo(Infinity, runtime.unavailable('closing'));
     if (waiters.any) {
-      const poll = this.permit ? LOADER_POLL : WAITER_POLL;
+      const poll = this.admitted ? LOADER_POLL : WAITER_POLL;
       const delay = Math.min(poll, waiters.nextDeadline - clock.now());
-      this.cancelPoll = clock.after(delay, () => this.ask());
-    } else if (!this.permit && !this.load) {
+      this.cancelPoll = clock.after(delay, this.wake);
+    } else if (!this.admitted && !this.load) {
       this.onEnd();
     }
   }
@@ -121,8 +131,7 @@ export class Flight {
     // 1. Callers who came too late for the last reply are served by the copy that it left.
     const copy = near.get(key.id);
     if (copy && near.isTrusted(key.id)) this.serve(copy, 'near', sent);
-    const trusted = sent.at < sent.trustLimit;
-    if (!trusted) this.inBackground = false;
+    if (sent.at >= sent.trustLimit) this.inBackground = false;
     if (!this.isWanted) return;
     if (storeFailed) return this.readWithoutStore(copy?.stamps);
     const wasInBackground = this.inBackground;
@@ -133,12 +142,7 @@ export class Flight {
       .get(key, { have: copy?.content.loadId, hot: !copy && this.isHot })
       .catch(runtime.reportStoreFailure);
     if (!reading) return this.readWithoutStore(copy?.stamps);
-    const valid = trusted ? servable(reading, runtime.policy) : undefined;
-    const content = valid && this.contentOf(valid, copy);
-    const stored = content && entryFrom(content, valid, reading.stamps, sent.at);
-    const mayOutlive = copy && near.mayServeStale(copy);
-    const entry = mayOutlive ? newerOf(stored, copy, reading.stamps, sent.at) : stored;
-    if (!reading.isShardCopy) near.set(key, entry, sent);
+    const { stored, entry } = takeReading(runtime, key, reading, copy, sent);
     if (entry) this.serve(entry, 'redis', sent);
     else this.hasMissed = true;
     if (entry && reading.isShardCopy) return;
@@ -164,13 +168,14 @@ export class Flight {
     const { key } = this.task;
     if (!this.load && !this.requestPermit(sent)) return;
     const own = this.load?.plan.loadId;
-    const loadId = !own && this.permit?.grantor ? nameLoad(stamps) : undefined;
+    const group = this.admitted?.permit;
+    const loadId = !own && group?.grantor ? nameLoad(stamps) : undefined;
     const replacesLoad = replaceable(runtime, waiters.parents).length > 0;
     // Callers are owed the loader's own error, so a process that has none to give tries once.
     const failure = runtime.failureOf(key, stamps);
     const [seen, waiting] = [entry?.loadId, waiters.any];
     const skipsCoolDown = !failure && waiters.anyNeeds('any', 'fresh');
-    const request = { loadId, seen, waiting, replacesLoad, skipsCoolDown };
+    const request = { loadId, seen, waiting, replacesLoad, skipsCoolDown, group };
     const lock = await deps.store.lock(key, request).catch(runtime.reportStoreFailure);
     if (!lock) return this.readWithoutStore(stamps);
 
@@ -224,7 +229,7 @@ export class Flight {
       return;
     }
     if (!this.requestPermit(now)) return;
-    if (this.permit?.grantor) {
+    if (this.admitted?.permit.grantor) {
       return this.start({ trigger: usable ? 'stale' : 'miss', loadId: nameLoad(stamps), stamps });
     }
     this.inBackground ||= usable || !waiters.any;
@@ -233,17 +238,18 @@ export class Flight {
 
   /** False if the queue is full, and the callers have been told so. */
   private requestPermit(asOf: Moment): boolean {
-    const { runtime, waiters } = this;
-    const { id } = this.task.key;
-    this.permit ??= new Permit(() => this.ask());
-    if (admit(this.permit, runtime, id, waiters.parents)) return true;
+    const { runtime, waiters, task } = this;
+    const { permit } = (this.admitted ??= { permit: task.source.permit, task });
+    permit.hold(this.wake);
+    if (admit(permit, runtime, task.key.id, waiters.parents)) return true;
     runtime.deps.emit({ type: 'shed', cache: runtime.name });
     waiters.failUpTo(asOf.tick, runtime.unavailable('overloaded'));
     return false;
   }
 
   private start(plan: LoadPlan): undefined {
-    const { runtime, waiters, task } = this;
+    const { runtime, waiters } = this;
+    const { task } = this.admitted!;
     const began = runtime.now(Infinity);
     const load = (this.load = new Load(runtime, task, plan, () => waiters.parents));
 
@@ -288,27 +294,16 @@ export class Flight {
   private handOff(stored: StoredContent | undefined, stamps: Stamps, copy?: Copy): void {
     if (!stored || !this.waiters.any || judge(stored.loadId, stamps) === 'lost') return;
     this.waiters.handOff(stored.loadId, () => {
-      const content = this.contentOf(stored, copy);
-      const times = { age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
-      return content && entryFrom(content, times, stamps, this.runtime.deps.clock.now());
+      const content = contentOf(this.runtime, stored, copy);
+      return content && unkept(content, stamps, this.runtime.deps.clock.now());
     });
   }
 
-  private contentOf(stored: StoredContent, copy: Copy | undefined): Content | undefined {
-    try {
-      if (stored.loadId === copy?.content.loadId) return copy.content;
-      const content = new Content(stored);
-      if (content.found) this.runtime.deps.format.assertReadable(content.value);
-      return content;
-    } catch {
-      this.runtime.deps.emit({ type: 'unreadable-entry', cache: this.runtime.name });
-      return undefined;
-    }
+  private releasePermit(): void {
+    const { admitted } = this;
+    this.admitted = undefined;
+    admitted?.permit.release(this.wake);
   }
 
-  private releasePermit(): void {
-    const { permit } = this;
-    this.permit = undefined;
-    permit?.release();
-  }
+  private readonly wake = (): void => this.ask();
 }

@@ -1,9 +1,29 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Entry } from './entry.js';
+import { Content, Expiring, type Entry } from './entry.js';
 import type { Policy } from './policy.js';
+import type { Runtime } from './runtime.js';
 import { judge, outlivesEntry } from './stamps.js';
 import type { Reading, Stamps, StoredEntry } from './store.js';
 import { JITTER, WARMER_TICK } from './timing.js';
+
+/** What a loader has just returned, and for how long it is to be kept. Throws if it cannot be. */
+export function toEntry(
+  { policy, deps }: Runtime,
+  loadId: string,
+  loaded: unknown,
+  durationMs: number,
+): { content: Content; stored: StoredEntry } {
+  const content = Content.of(loadId, loaded, deps.format);
+  const { found, json } = content;
+  const spread = 1 + JITTER * (2 * deps.random() - 1);
+  const jittered = Math.max(1, Math.round((found ? policy.fresh : policy.notFoundFor) * spread));
+  const longest = found ? (policy.staleUntil ?? jittered) : jittered;
+  const hasDeadline = loaded instanceof Expiring;
+  const livesFor = hasDeadline ? Math.min(longest, loaded.lifetimeMs) : longest;
+  const [freshFor, buildMs] = [Math.min(jittered, livesFor), Math.ceil(durationMs)];
+  const stored = { loadId, found, json, age: 0, freshFor, livesFor, buildMs, hasDeadline };
+  return { content, stored };
+}
 
 /** The stored entry, with the fresh time that its stamps leave it, if it may be served at all. */
 export function servable({ entry, stamps }: Reading, policy: Policy): StoredEntry | undefined {

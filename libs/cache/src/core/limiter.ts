@@ -99,37 +99,45 @@ export class Share {
   }
 }
 
-/** The right to run one loader. It may queue in several shares, and the first with room grants it. */
+/**
+ * The right to run one loader, which lasts while any flight holds it. It may queue in several
+ * shares, and the first with room grants it.
+ */
 export class Permit {
-  private readonly queues: Set<Permit>[] = [];
   grantor: Share | undefined;
+  private readonly queues: Set<Permit>[] = [];
+  private readonly holders: Set<() => void> = new Set();
 
-  /** @param onGrant called for a permit that had to wait */
-  constructor(private readonly onGrant: () => void) {}
+  /** @param onGrant called if the permit has had to wait */
+  hold(onGrant: () => void): void {
+    this.holders.add(onGrant);
+  }
+
+  release(onGrant: () => void): void {
+    this.holders.delete(onGrant);
+    if (this.holders.size === 0) this.withdraw();
+  }
 
   requestFrom(share: Share, isUrgent: boolean): void {
     const queue = isUrgent ? share.urgent : share.ordinary;
     if (this.grantor || queue.has(this)) return;
-    if (share.limiter.hasRoom(share)) this.takeFrom(share);
+    if (share.limiter.hasRoom(share)) this.grantFrom(share);
     else this.queues.push(queue.add(this));
   }
 
   grantFrom(share: Share): void {
-    this.takeFrom(share);
-    this.onGrant();
+    const waiting = this.queues.length > 0 ? [...this.holders] : [];
+    this.withdraw();
+    this.grantor = share;
+    share.taken++;
+    for (const onGrant of waiting) onGrant();
   }
 
   /** Gives the permit back, or stops waiting for it. */
-  release(): void {
+  withdraw(): void {
     const { grantor } = this;
     this.grantor = undefined;
     for (const queue of this.queues.splice(0)) queue.delete(this);
     grantor?.giveBack();
-  }
-
-  private takeFrom(share: Share): void {
-    this.release();
-    this.grantor = share;
-    share.taken++;
   }
 }

@@ -1,15 +1,16 @@
-import { AsyncResource } from 'node:async_hooks';
 import { LRUCache } from 'lru-cache';
-import { Content, entryFrom } from './entry.js';
+import { Content, unkept } from './entry.js';
 import type { Result } from './events.js';
 import { andThen, type Eventual } from './eventual.js';
+import { takeReading } from './fetch.js';
 import { Flight } from './flight.js';
-import { joinSegments, type Audience } from './key.js';
-import { Load, type LoadContext, type Loader, type Task } from './load.js';
+import type { Audience } from './key.js';
+import { LoaderCall, type Loader } from './loader-call.js';
 import type { Copy } from './near-cache.js';
 import { longestWait } from './policy.js';
 import { Runtime } from './runtime.js';
-import type { ChangeKind } from './store.js';
+import { SingleSource, type Task } from './source.js';
+import type { ChangeKind, EntryKey } from './store.js';
 import type { Answer, Need } from './waiters.js';
 
 /** A read that comes this soon after its key's confirmation failed does not wait for the store. */
@@ -24,21 +25,13 @@ export class Reader extends Runtime {
 
   /** Must be called in the async context that the loader is to run in. */
   task(id: string, loader: Loader, args: unknown, audience?: Audience): Task {
-    const named = this.definition.tags?.(args as never, audience);
-    const tags = named ? [...new Set(named.map((tag) => joinSegments([tag])))].sort() : [];
-    return { key: { space: this, id, tags }, loader, asyncContext: new AsyncResource('CacheLoad') };
+    return { key: this.keyOf(id, args, audience), source: new SingleSource(this, loader) };
   }
 
   /** One read: from this process's copy if that can be proved current, and else through a flight. */
   read(id: string, loader: Loader, args: unknown, audience?: Audience): Eventual<Answer> {
-    const parent = Load.current;
-    if (parent?.runtime === this && parent.task.key.id === id && !parent.isDelegating) {
-      // A route's handler has called the service that reads the same entry.
-      parent.isDelegating = true;
-      return this.readUncached(loader, parent).finally(() => (parent.isDelegating = false));
-    }
-    if (parent?.runtime === this || (parent?.runtime.definition.tags && this.definition.tags)) {
-      return this.readForLoad(this.task(id, loader, args, audience));
+    if (this.isUnshared(id)) {
+      return this.loadUnshared([id], loader).then((loaded) => this.answerWith(loaded));
     }
     return andThen(
       this.hit(id),
@@ -46,16 +39,55 @@ export class Reader extends Runtime {
     );
   }
 
-  /** Shares nothing, but gives the value the form that the cache would, and refuses the same ones. */
-  protected async readUncached(loader: Loader, context: LoadContext): Promise<Answer> {
-    const content = Content.of('', await loader(context), this.deps.format);
-    const times = { age: 0, freshFor: 0, livesFor: 0, buildMs: 0 };
-    const entry = entryFrom(content, times, undefined, this.deps.clock.now());
-    return { entry, result: 'miss' };
+  /**
+   * Whether a read is to call its loader and share nothing: because the cache is bypassed, or because
+   * it comes from the key's own loader, as when a handler calls a service that reads the same entry.
+   */
+  isUnshared(id: string): boolean {
+    const parent = LoaderCall.current;
+    return this.deps.isBypassed() || (!!parent?.isLoading(this, id) && !parent.delegated.has(id));
+  }
+
+  async loadUnshared<Value>(ids: readonly string[], loader: Loader<Value>): Promise<Value> {
+    const parent = LoaderCall.current;
+    const delegated = parent?.runtime === this ? parent.delegated : undefined;
+    if (!delegated) this.reads.miss += ids.length;
+    for (const id of ids) delegated?.add(id);
+    try {
+      return await loader(parent ?? new AbortController());
+    } finally {
+      for (const id of ids) delegated?.delete(id);
+    }
+  }
+
+  /** Gives an unshared value the form that the cache would, and refuses the same ones. */
+  answerWith(loaded: unknown): Answer {
+    const { format, clock } = this.deps;
+    return {
+      entry: unkept(Content.of('', loaded, format), undefined, clock.now()),
+      result: 'miss',
+    };
+  }
+
+  /** What the fleet has stored, with no load. Nothing rebuilds a stale copy here, so it will not do. */
+  async stored(key: EntryKey): Promise<Answer | undefined> {
+    const { near, deps } = this;
+    if (deps.isBypassed()) return undefined;
+    const isFresh = deps.clock.now() < (near.get(key.id)?.freshUntil ?? -Infinity);
+    const hit = isFresh && (await this.hit(key.id));
+    if (hit) return hit;
+    const [copy, sent] = [near.get(key.id), this.now()];
+    const reading = await deps.store
+      .get(key, { have: copy?.content.loadId })
+      .catch(this.reportStoreFailure);
+    const entry = reading && takeReading(this, key, reading, copy, sent).stored;
+    if (!entry) return void this.reads.miss++;
+    return this.count(key.id, { entry, result: entry.freshUntil > sent.at ? 'redis' : 'stale' });
   }
 
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */
-  private hit(id: string): Eventual<Answer | undefined> {
+  hit(id: string): Eventual<Answer | undefined> {
+    if (this.isForRelatedLoad) return undefined;
     const { action, copy, isStale } = this.near.lookup(id, false);
     if (!copy) return undefined;
     // 1. A copy whose trust has run out is served once the store has confirmed it.
@@ -66,14 +98,42 @@ export class Reader extends Runtime {
     return this.count(id, { entry: copy, result: isStale ? 'stale' : 'near' });
   }
 
+  async readThrough(task: Task): Promise<Answer> {
+    if (this.isForRelatedLoad) return this.readForLoad(task);
+    const { id } = task.key;
+    const { softTimeout } = this.policy;
+    const { clock } = this.deps;
+    const now = clock.now();
+    const { action, copy, isStale } = this.near.lookup(id, true);
+    let answer: Answer;
+    if (copy && action !== 'confirm') {
+      // 3. A trusted copy that may be due for a rebuild is served while a flight finds out.
+      if (action !== 'serve') this.flight(task).refresh();
+      answer = { entry: copy, result: isStale ? 'stale' : 'near' };
+    } else {
+      // 4. Anything else waits for the flight.
+      answer = await this.wait(task, now);
+    }
+    // 5. A stale answer is held back for `softTimeout`, in case the fresh one comes by then.
+    if (answer.result === 'stale' && softTimeout > 0) {
+      const stale = answer;
+      answer = await this.join(task, 'fresh', now + softTimeout).catch(() =>
+        clock.now() < stale.entry.expiresAt ? stale : this.wait(task, now),
+      );
+    }
+    return this.count(id, answer);
+  }
+
   /** What a read does in the background, for an entry that is kept warm without any. */
   warm(task: Task): void {
+    if (this.deps.isBypassed()) return;
     const { action } = this.near.lookup(task.key.id, true);
     if (action !== 'serve') this.flight(task).refresh();
   }
 
   /** After the entry has been expired: resolves once it comes from a load that began later. */
   async rebuilt(task: Task): Promise<void> {
+    if (this.deps.isBypassed()) return;
     await this.join(task, 'refresh', this.deps.clock.now() + longestWait(this.policy.loadTimeout));
   }
 
@@ -113,9 +173,14 @@ export class Reader extends Runtime {
   }
 
   /**
-   * For a loader whose own entry may have gone by the same change as this one. A copy that is a moment
-   * behind, or stale, would be stored again as that entry's fresh value.
+   * Whether the read comes from a loader whose own entry may have gone by the same change as this one.
+   * A copy that is a moment behind, or stale, would be stored again as that entry's fresh value.
    */
+  private get isForRelatedLoad(): boolean {
+    const parent = LoaderCall.current?.runtime;
+    return parent === this || (!!parent?.definition.tags && !!this.definition.tags);
+  }
+
   private async readForLoad(task: Task): Promise<Answer> {
     const copy = this.near.get(task.key.id);
     if (copy) this.near.requireRecheck(copy);
@@ -123,37 +188,19 @@ export class Reader extends Runtime {
     return this.count(task.key.id, await this.join(task, 'fresh', deadline));
   }
 
-  private async readThrough(task: Task): Promise<Answer> {
-    const { id } = task.key;
-    const { maxWait, softTimeout } = this.policy;
-    const now = this.deps.clock.now();
-    const { action, copy, isStale } = this.near.lookup(id, true);
-    let answer: Answer;
-    if (copy && action !== 'confirm') {
-      // 3. A trusted copy that may be due for a rebuild is served while a flight finds out.
-      if (action !== 'serve') this.flight(task).refresh();
-      answer = { entry: copy, result: isStale ? 'stale' : 'near' };
-    } else {
-      // 4. Anything else waits for the flight.
-      try {
-        answer = await this.join(task, 'any', now + maxWait);
-      } catch (error) {
-        this.reads.error++;
-        throw error;
-      }
+  private async wait(task: Task, since: number): Promise<Answer> {
+    try {
+      return await this.join(task, 'any', since + this.policy.maxWait);
+    } catch (error) {
+      this.reads.error++;
+      throw error;
     }
-    // 5. A stale answer is held back for `softTimeout`, in case the fresh one comes by then.
-    if (answer.result === 'stale' && softTimeout > 0) {
-      const stale = answer;
-      answer = await this.join(task, 'fresh', now + softTimeout).catch(() => stale);
-    }
-    return this.count(id, answer);
   }
 
   private join(task: Task, need: Need, deadline: number): Promise<Answer> {
     const { id } = task.key;
-    const parent = Load.current;
-    const running = this.flights.get(id)?.load;
+    const parent = LoaderCall.current;
+    const running = this.flights.get(id)?.load?.call;
     if (running && parent?.isAwaitedBy(running)) {
       const message = `A loader of "${this.name}" reads the entry that it is loading.`;
       return Promise.reject(new TypeError(message));
@@ -161,7 +208,7 @@ export class Reader extends Runtime {
     const sinceFailure = this.deps.clock.now() - (this.unansweredAt.get(id) ?? -Infinity);
     this.unansweredAt.delete(id);
     const caller = { ticket: this.near.tick(), deadline, need, parent };
-    return this.flight(task).join(caller, sinceFailure < UNANSWERED_FOR);
+    return task.source.waitFor(this.flight(task).join(caller, sinceFailure < UNANSWERED_FOR));
   }
 
   private flight(task: Task): Flight {

@@ -3,8 +3,8 @@ import type { Clock } from './clock.js';
 import type { AnyDefinition } from './definition.js';
 import type { Format } from './entry.js';
 import { CacheUnavailableError, type UnavailableReason } from './errors.js';
-import type { CacheEvent } from './events.js';
-import { joinSegments } from './key.js';
+import type { CacheEvent, Trace } from './events.js';
+import { joinSegments, type Audience } from './key.js';
 import type { Limiter, Share } from './limiter.js';
 import { NearCache, type Moment } from './near-cache.js';
 import type { Policy } from './policy.js';
@@ -19,6 +19,9 @@ export interface Dependencies {
   readonly hotKeys: { record(id: string): void; isHot(id: string): boolean };
   readonly format: Format;
   readonly emit: (event: CacheEvent) => void;
+  readonly trace: Trace;
+  /** Whether the present read is to share nothing with any other. */
+  readonly isBypassed: () => boolean;
   readonly clock: Clock;
   readonly random: () => number;
   readonly isCallersFault: (error: unknown) => boolean;
@@ -61,6 +64,12 @@ export class Runtime implements Keyspace {
     throw new TypeError(
       'This definition has no key, so all arguments would share one value. Add a key, as in key: ({ id }) => [id].',
     );
+  }
+
+  keyOf(id: string, args: unknown, audience?: Audience): EntryKey {
+    const named = this.definition.tags?.(args as never, audience);
+    const tags = named ? [...new Set(named.map((tag) => joinSegments([tag])))].sort() : [];
+    return { space: this, id, tags };
   }
 
   /** The key's last failure here, unless it is long past or an invalidation may have cured it. */

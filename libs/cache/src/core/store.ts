@@ -26,6 +26,8 @@ export interface StoredEntry extends StoredContent {
   readonly freshFor: number;
   readonly livesFor: number;
   readonly buildMs: number;
+  /** When saving: the time that it takes to reach the store must come off its life. */
+  readonly hasDeadline?: boolean;
 }
 
 /** One key's stamps at one moment, condensed to tokens that hold no dot. See `stamps.ts`. */
@@ -66,6 +68,8 @@ export interface LockRequest {
   readonly waiting: boolean;
   /** Whether it runs in the place of a load of its own definition, which waits for it. */
   readonly replacesLoad?: boolean;
+  /** The same object for all loads that go to one call of a loader. */
+  readonly group?: object;
   /** Whether it may run while the key cools down. */
   readonly skipsCoolDown?: boolean;
 }
@@ -94,6 +98,8 @@ export interface Change {
   readonly kind: 'invalidated' | 'expired';
   readonly space?: Keyspace;
   readonly id?: string;
+  /** For the invalidation of one entry: what takes its place, under a load id of the store's making. */
+  readonly replacement?: { readonly key: EntryKey; readonly entry: StoredEntry };
 }
 
 /** A broadcast, read like a `Change`. It only speeds things up: no guarantee rests on its arrival. */

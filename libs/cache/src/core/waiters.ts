@@ -1,6 +1,6 @@
 import type { Entry } from './entry.js';
 import type { Result } from './events.js';
-import type { Load } from './load.js';
+import type { LoaderCall } from './loader-call.js';
 
 export interface Answer {
   readonly entry: Entry;
@@ -15,8 +15,8 @@ export interface Caller {
   readonly ticket: number;
   readonly deadline: number;
   readonly need: Need;
-  /** The load whose loader it is, if any. */
-  readonly parent: Load | undefined;
+  /** The call whose loader it is, if any. */
+  readonly parent: LoaderCall | undefined;
 }
 
 interface Waiter extends Caller {
@@ -41,8 +41,8 @@ export class Waiters {
     return this.queue.reduce((first, caller) => Math.min(first, caller.deadline), Infinity);
   }
 
-  get parents(): Load[] {
-    return this.queue.map((caller) => caller.parent).filter((load) => load !== undefined);
+  get parents(): LoaderCall[] {
+    return this.queue.map((caller) => caller.parent).filter((call) => call !== undefined);
   }
 
   anyNeeds(...needs: Need[]): boolean {

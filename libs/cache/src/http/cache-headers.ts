@@ -24,7 +24,8 @@ export class CacheHeaders {
   ) {
     const { servesStale, fresh } = reader.policy;
     const maxAge = Math.min(DOWNSTREAM_SECONDS, Math.floor(fresh / 1000));
-    const shared = servesStale ? `public, max-age=${maxAge}` : 'no-cache';
+    const shared =
+      servesStale && !reader.definition.lifetime ? `public, max-age=${maxAge}` : 'no-cache';
     this.control = exposure.isPublic ? shared : PRIVATE;
   }
 

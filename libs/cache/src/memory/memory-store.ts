@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../core/clock.js';
 import { keyOf, withoutAudience } from '../core/key.js';
-import { judge, saveOutcome, stampsFrom } from '../core/stamps.js';
+import { judge, nameLoad, saveOutcome, stampsFrom } from '../core/stamps.js';
 import type {
   Change,
   EntryKey,
@@ -88,8 +88,7 @@ export class MemoryStore implements BackingStore {
 
   async save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
     const outcome = saveOutcome(key, entry, this.stampsOf(key));
-    const kept = { entry, tags: key.tags, savedAt: this.clock.now() };
-    if (outcome !== 'fenced') this.entries.set(keyOf(key.space.prefix, key.id), kept);
+    if (outcome !== 'fenced') this.put(key, entry);
     await this.release(key, entry.loadId, 0);
     return outcome;
   }
@@ -100,11 +99,14 @@ export class MemoryStore implements BackingStore {
     this.coolsUntil.set(key, failures > 0 ? this.clock.now() + coolDownAfter(failures) : undefined);
   }
 
-  async change({ kind, space, id }: Change): Promise<void> {
+  async change({ kind, space, id, replacement }: Change): Promise<void> {
     const stamp = this.stamps.peek(stampName(space, id));
     if (stamp) stamp[kind] = ++this.tokens;
     if (kind === 'invalidated' && space && id !== undefined)
       this.entries.delete(keyOf(space.prefix, id));
+    if (!replacement) return;
+    const { key, entry } = replacement;
+    this.put(key, { ...entry, loadId: nameLoad(this.stampsOf(key)) });
   }
 
   partsOf(change: Change): ChangePart[] {
@@ -121,6 +123,10 @@ export class MemoryStore implements BackingStore {
 
   async renew(): Promise<void> {}
   async endTurn(): Promise<void> {}
+
+  private put({ space, id, tags }: EntryKey, entry: StoredEntry): void {
+    this.entries.set(keyOf(space.prefix, id), { entry, tags, savedAt: this.clock.now() });
+  }
 
   private stampsOf({ space, id, tags }: EntryKey): Stamps {
     const ofEntry = [undefined, id, withoutAudience(id)].map((each) => stampName(space, each));

@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client';
 import type { StampedeCache } from '../stampede-cache.js';
 import { OUTCOMES, RESULTS, TRIGGERS } from '../core/events.js';
+import type { Flight } from '../core/flight.js';
 import type { Reader } from '../core/reader.js';
 import { loadPromClient } from './prom-client.cjs';
 
@@ -75,15 +76,11 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
       }
     },
   });
-  gauge(
-    'loads_running',
-    'Loaders running now.',
-    ({ flights }) => [...flights.values()].filter(({ load }) => load?.isRunning).length,
+  gauge('loads_running', 'Loaders running now.', ({ flights }) =>
+    countDistinct(flights, ({ load }) => load?.call?.isRunning && load.call),
   );
-  gauge(
-    'loads_queued',
-    'Loads waiting for a place under the cap.',
-    ({ flights }) => [...flights.values()].filter(({ permit, load }) => permit && !load).length,
+  gauge('loads_queued', 'Loads waiting for a place under the cap.', ({ flights }) =>
+    countDistinct(flights, ({ admitted, load }) => !load && admitted?.permit),
   );
   gauge('near_bytes', 'Estimated memory of the near copies.', ({ near }) => near.bytes);
   gauge('warm_age_seconds', 'Age of the oldest warmed entry that this pod holds.', oldestWarmAge);
@@ -132,4 +129,9 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
 function oldestWarmAge({ warmIds, near, deps }: Reader): number | undefined {
   const builtAt = [...warmIds].flatMap((id) => near.get(id)?.builtAt ?? []);
   return builtAt.length > 0 ? (deps.clock.now() - Math.min(...builtAt)) / 1000 : undefined;
+}
+
+/** The flights of a batch share one permit and one call. */
+function countDistinct(flights: Reader['flights'], partOf: (flight: Flight) => unknown): number {
+  return new Set([...flights.values()].map(partOf).filter(Boolean)).size;
 }

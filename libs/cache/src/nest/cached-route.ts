@@ -3,7 +3,7 @@ import { isObservable, lastValueFrom } from 'rxjs';
 import { CacheUnavailableError } from '../core/errors.js';
 import type { Eventual } from '../core/eventual.js';
 import type { Audience } from '../core/key.js';
-import type { LoadContext } from '../core/load.js';
+import type { LoadContext } from '../core/loader-call.js';
 import { CacheHeaders } from '../http/cache-headers.js';
 import { Representation, Representations } from '../http/representation.js';
 import { isSent, type Reply, type Request, type Transport } from '../http/transport.js';

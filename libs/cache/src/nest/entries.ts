@@ -4,9 +4,10 @@ import { NotFound, type Content } from '../core/entry.js';
 import { andThen, type Eventual } from '../core/eventual.js';
 import { lossIn } from '../values/json.js';
 import { joinSegments, withAudience, type Audience } from '../core/key.js';
-import type { LoadContext } from '../core/load.js';
+import type { LoadContext } from '../core/loader-call.js';
 import type { Reader } from '../core/reader.js';
 import type { Answer } from '../core/waiters.js';
+import { withLifetime } from '../values/encoding.js';
 import type { CallKey } from './call-key.js';
 import type { Spec } from './metadata.js';
 import { encodeExactly, type Packed } from './packing.js';
@@ -80,7 +81,8 @@ export class Entries {
   }
 
   private async load(call: Call, context: LoadContext, isShared: boolean): Promise<unknown> {
-    const { codec } = this.reader.definition;
+    const { definition } = this.reader;
+    const { codec } = definition;
     const noted = <Stored extends object>(stored: Stored): Stored =>
       call.readsMore() ? { ...stored, readsMore: true } : stored;
     let value: unknown;
@@ -93,9 +95,8 @@ export class Entries {
     if (value === undefined || value === null) {
       return new NotFound(noted({ by: this.name, returned: value }));
     }
-    if (codec) return noted(encodeExactly(codec, value));
-    const packed = await call.pack(value, isShared);
-    return isShared ? value : noted(packed);
+    const packed = codec ? encodeExactly(codec, value) : await call.pack(value, isShared);
+    return withLifetime(definition, value, isShared && !codec ? value : noted(packed));
   }
 
   private storedIn({ found, value, json }: Content, isShared: boolean): Result['stored'] {

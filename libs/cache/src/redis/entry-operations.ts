@@ -81,28 +81,30 @@ export const RENEW = defineOperation({
 `,
 });
 
+const ENTRY = ['loadId', 'state', 'life', 'fresh', 'build', 'timerLeft', 'tagList'] as const;
+
 export const SAVE = defineOperation({
   name: 'save',
   keys: ['key', 'lock', 'claim', 'cool', 'handoff', 'mark', 'tags'],
-  parameters: ['loadId', 'state', 'life', 'fresh', 'build', 'hasCopies', 'tagList', 'prefix', 'id'],
+  parameters: [...ENTRY, 'hasCopies', 'prefix', 'id'],
   hasPayload: true,
   body: `
   local flags = flagsIfOwn(lock, claim, loadId)
   if not flags then return 'fenced' end
+  local ttl = lifeLeft(life, claim, timerLeft)
   redis.call('DEL', lock, claim, cool)
-
-  local function put(under, ttl)
-    local header = state .. ' ' .. loadId .. ' ' .. life .. ' ' .. fresh .. ' ' .. build
-    redis.call('SET', under, header .. '\\n' .. payload, 'PX', ttl)
-  end
 
   local outcome, expired = 'stored', string.find(flags, 'e')
   if string.find(flags, 'i') or (expired and state == 'n') then
     outcome = 'fenced'
-    put(handoff, '${LOCK_LIFE}')
+  elseif expired then
+    outcome, state = 'stored-stale', 's'
+  end
+  if outcome == 'fenced' or ttl <= 0 then
+    writeEntry(handoff, '${LOCK_LIFE}', state, loadId, life, fresh, build, payload)
+    if outcome ~= 'fenced' then redis.call('DEL', key) end
   else
-    if expired then outcome, state = 'stored-stale', 's' end
-    put(key, life)
+    writeEntry(key, ttl, state, loadId, life, fresh, build, payload)
     if hasCopies == '1' then stamp(mark, life) end
     if tags then redis.call('SET', tags, tagList, 'PX', life) end
   end
@@ -137,9 +139,10 @@ export const RELEASE = defineOperation({
  */
 export const CHANGE = defineOperation({
   name: 'change',
-  keys: ['key', 'lock', 'claim', 'mark', 'cool'],
+  keys: ['key', 'lock', 'claim', 'mark', 'cool', 'ticket'],
   parameters: ['kind', 'stampLife', 'isNeighbour', 'broadcast', 'prefix', 'id'],
   body: `
+  if ticket then redis.call('DEL', ticket) end
   local isKnown = redis.call('EXISTS', key, lock, claim, mark) > 0
   if isNeighbour == '1' and not isKnown then return end
   if kind == 'expired' and string.find(text('GETRANGE', key, '0', '0') or '', '[fs]') then
@@ -156,5 +159,35 @@ export const CHANGE = defineOperation({
     if flags and not string.find(flags, flag) then redis.call('APPEND', lock, flag) end
   end
   if broadcast == '1' then announce(kind, prefix, id) end
+`,
+});
+
+/** The first half of a `set`. A later ticket or change voids it, so a slow `set` overwrites nothing. */
+export const TAKE_TICKET = defineOperation({
+  name: 'takeTicket',
+  keys: ['ticket'],
+  parameters: ['token'],
+  stopsWhenFull: true,
+  body: `
+  local taken = redis.pcall('SET', ticket, token, 'PX', '${LOCK_LIFE}')
+  if taken.err then return string.find(taken.err, 'OOM') and taken or error(taken) end
+`,
+});
+
+/** The second half: the change, and the entry in the same step. It yields to a later `set`. */
+export const REPLACE = defineOperation({
+  name: 'replace',
+  keys: [...CHANGE.keys, 'tags'],
+  parameters: [...CHANGE.parameters, ...ENTRY, 'token'],
+  hasPayload: true,
+  body: `
+  local holder, ttl = text('GET', ticket), lifeLeft(life, ticket, timerLeft)
+  if holder == 'used' then return end
+  operations.change(line, key, lock, claim, mark, cool)
+  if holder ~= token then return end
+  redis.call('SET', ticket, 'used', 'KEEPTTL')
+  if ttl <= 0 then return end
+  writeEntry(key, ttl, state, loadId, life, fresh, build, payload)
+  if tags then redis.call('SET', tags, tagList, 'PX', life) end
 `,
 });

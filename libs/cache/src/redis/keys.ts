@@ -7,6 +7,7 @@
  * | `{k}:cool`          | how many loads in a row have failed. Its TTL tells when the cool-down ends. |
  * | `{k}:mark`          | the key's own stamp                                                        |
  * | `{k}:handoff`       | the last fenced result, laid out like an entry                             |
+ * | `{k}:ticket`        | the token of the last `set` to begin, or `used` once that has ended        |
  * | `{k}:tags`          | the entry's tags, for `inspect`                                            |
  * | `{ns:~n}:stamp`     | the namespace's stamp; with `:name`, a definition's                        |
  * | `ns:#stamp:tag`     | a tag's stamp                                                              |

@@ -1,6 +1,6 @@
-import { systemClock } from '../core/clock.js';
+import { systemClock, type Clock } from '../core/clock.js';
 import { keyOf } from '../core/key.js';
-import { judge, saveOutcome } from '../core/stamps.js';
+import { judge, nameLoad, saveOutcome } from '../core/stamps.js';
 import type {
   Change,
   EntryKey,
@@ -15,6 +15,7 @@ import type {
 } from '../core/store.js';
 import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
 import { coolDownAfter, JITTER, LOCK_LIFE } from '../core/timing.js';
+import { fieldsOf, parseEntry } from './entry-format.js';
 import * as entries from './entry-operations.js';
 import { beside, neighboursOf } from './keys.js';
 import { Link, type LinkOptions } from './link.js';
@@ -40,10 +41,6 @@ type RawLockReply = [
   handoff: string | null,
 ];
 
-const HEADER = /^([fsn]) ([\w.-]+) (\d+) (\d+) (\d+)\n/;
-/** The longest header. The scripts read no further to find one. */
-const HEADER_BYTES = 128;
-
 export interface RedisStoreOptions extends LinkOptions {
   /**
    * Names the state of the loaders' source, for one that can go back in time, as a database does in
@@ -56,11 +53,13 @@ export class RedisStore implements BackingStore {
   private readonly link: Link;
   private readonly stamps: StampKeys;
   private readonly shardCopies: ShardCopies;
+  private readonly clock: Clock;
 
   constructor(options: RedisStoreOptions) {
     this.link = new Link(options, OPERATIONS);
     this.stamps = new StampKeys(this.link, options.sourceStamp);
-    this.shardCopies = new ShardCopies(this.link, options.clock ?? systemClock);
+    this.clock = options.clock ?? systemClock;
+    this.shardCopies = new ShardCopies(this.link, this.clock);
   }
 
   get available(): boolean {
@@ -136,21 +135,16 @@ export class RedisStore implements BackingStore {
   }
 
   async save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
-    const { space, id, tags } = key;
+    const { space, id } = key;
     const { prefix, policy } = space;
-    const { loadId, found, json, livesFor, freshFor, buildMs } = entry;
-    const keys = keysOf(key, '', 'lock', 'claim', 'cool', 'handoff', 'mark');
+    const keys = keysOf(key, '', 'lock', 'claim', 'cool', 'handoff', 'mark', ...tagsKeyOf(key));
     const entryKey = keyOf(prefix, id);
-    if (tags.length > 0) keys.push(beside(entryKey, 'tags'));
-    const header = [loadId, found ? 'f' : 'n', livesFor, freshFor, buildMs] as const;
     // A never-stale copy is dropped by the invalidation that makes a new load necessary.
     const hasCopies = Number(policy.near && policy.servesStale);
-    // The same for all of a definition's entries, so that a batch extends its stamps once.
-    const longest = (fresh: number): number => Math.ceil(fresh * (1 + JITTER));
-    const life = found ? (policy.staleUntil ?? longest(policy.fresh)) : longest(policy.notFoundFor);
+    const fields = fieldsOf(key, entry, loadLife(space) - entry.buildMs);
     const [raw, outcome] = await Promise.all([
-      this.stamps.read(key, entryKey, life),
-      this.link.run(entries.SAVE, keys, [...header, hasCopies, tags.join(), prefix, id], json),
+      this.stamps.read(key, entryKey, stampLife(space, entry)),
+      this.link.run(entries.SAVE, keys, [...fields, hasCopies, prefix, id], entry.json),
     ]);
     const byStamps = saveOutcome(key, entry, this.stamps.stampsOf(entryKey, raw));
     return outcome === 'stored' || byStamps === 'fenced' ? byStamps : (outcome as SaveOutcome);
@@ -163,13 +157,10 @@ export class RedisStore implements BackingStore {
   }
 
   async change(change: ChangePart): Promise<void> {
-    const { kind, space, id, part } = change;
+    const { kind, space, id } = change;
     const notice = { type: kind, prefix: space?.prefix, id };
     if (space !== undefined && id !== undefined) {
-      const { near, staleUntil = 0 } = space.policy;
-      const keys = keysOf({ space: { prefix: part }, id }, '', 'lock', 'claim', 'mark', 'cool');
-      const flags = [Number(part !== space.prefix), Number(near)] as const;
-      await this.link.run(entries.CHANGE, keys, [kind, staleUntil, ...flags, part, id]);
+      await this.changeEntry(change, space, id);
     } else {
       await this.stamps.replace(change);
       const prefixes = space ? versionsOf(space) : [undefined];
@@ -179,10 +170,16 @@ export class RedisStore implements BackingStore {
   }
 
   /** An entry's change has a part for each version, a tag's has one, and any other one for each anchor. */
-  partsOf({ kind, space, id }: Change): ChangePart[] {
+  partsOf({ kind, space, id, replacement }: Change): ChangePart[] {
     const { anchors } = this.link.primaries;
     const parts = id === undefined ? anchors : space ? versionsOf(space) : [''];
-    return parts.map((part) => ({ kind, space, id, part }));
+    return parts.map((part) => ({
+      kind,
+      space,
+      id,
+      part,
+      replacement: part === space?.prefix ? replacement : undefined,
+    }));
   }
 
   partFor({ space, id }: Change, key: EntryKey): string {
@@ -197,6 +194,31 @@ export class RedisStore implements BackingStore {
 
   async endTurn({ prefix, policy }: Keyspace, token: string): Promise<void> {
     await this.link.run(turns.END_TURN, turnKeysOf(prefix), [token, policy.maxFleetLoads, prefix]);
+  }
+
+  private async changeEntry(change: ChangePart, space: Keyspace, id: string): Promise<unknown> {
+    const { link, stamps, clock } = this;
+    const { kind, part, replacement } = change;
+    const { near, staleUntil = 0 } = space.policy;
+    const names = ['', 'lock', 'claim', 'mark', 'cool', 'ticket'];
+    const keys = keysOf({ space: { prefix: part }, id }, ...names);
+    const args = [kind, staleUntil, Number(part !== space.prefix), Number(near), part, id] as const;
+    if (!replacement) return link.run(entries.CHANGE, keys, args);
+
+    const { key, entry } = replacement;
+    const [entryKey, token, askedAt] = [keyOf(part, id), link.newToken(), clock.now()];
+    const [raw] = await Promise.all([
+      stamps.read(key, entryKey, stampLife(space, entry)),
+      link.run(entries.TAKE_TICKET, keysOf(key, 'ticket'), [token]),
+    ]);
+    const loadId = nameLoad(stamps.stampsOf(entryKey, raw));
+    const fields = fieldsOf(
+      key,
+      { ...entry, loadId },
+      LOCK_LIFE + Math.ceil(clock.now() - askedAt),
+    );
+    keys.push(...keysOf(key, ...tagsKeyOf(key)));
+    return link.run(entries.REPLACE, keys, [...args, ...fields, token], entry.json);
   }
 
   private readEntry(key: EntryKey, entryKey: string, have: string): Promise<Reading> {
@@ -218,6 +240,16 @@ function loadLife({ policy }: Keyspace): number {
   return policy.loadTimeout + LOCK_LIFE;
 }
 
+/** The same for all of a definition's entries, so that a batch extends its stamps once. */
+function stampLife({ policy }: Keyspace, { found }: StoredEntry): number {
+  const longest = (fresh: number): number => Math.ceil(fresh * (1 + JITTER));
+  return found ? (policy.staleUntil ?? longest(policy.fresh)) : longest(policy.notFoundFor);
+}
+
+function tagsKeyOf({ tags }: EntryKey): string[] {
+  return tags.length > 0 ? ['tags'] : [];
+}
+
 function versionsOf({ prefix }: Keyspace): string[] {
   return [prefix, ...neighboursOf(prefix)];
 }
@@ -233,13 +265,4 @@ function keysOf(
 
 function turnKeysOf(prefix: string): string[] {
   return [`${prefix}#turns`, beside(`${prefix}#turns`, 'leases')];
-}
-
-function parseEntry(stored: string | null, livesFor: number): StoredEntry | undefined {
-  const [header, state, loadId = '', life, fresh, buildMs] = HEADER.exec(stored ?? '') ?? [];
-  if (stored === null || header === undefined || header.length > HEADER_BYTES) return undefined;
-  const age = Number(life) - livesFor;
-  const freshFor = Math.min(Number(fresh) - age, state === 's' ? 0 : Infinity);
-  const json = stored.slice(header.length);
-  return { loadId, found: state !== 'n', json, age, freshFor, livesFor, buildMs: Number(buildMs) };
 }

@@ -73,6 +73,18 @@ local function readHeader(key)
   return string.match(text('GETRANGE', key, '0', '127') or '', '^([fsn]) ([%w_.-]+) %d+ %d+ %d+\\n')
 end
 
+local function writeEntry(key, ttl, state, loadId, life, fresh, build, json)
+  local header = state .. ' ' .. loadId .. ' ' .. life .. ' ' .. fresh .. ' ' .. build
+  redis.call('SET', key, header .. '\\n' .. json, 'PX', ttl)
+end
+
+-- An entry's TTL. One with a deadline loses the time that it took to get here, which is told by a
+-- timer: a key that had 'timerLeft' ms to live when the entry's life began.
+local function lifeLeft(life, timer, timerLeft)
+  if timerLeft == '' then return tonumber(life) end
+  return life - math.max(0, timerLeft - redis.call('PTTL', timer))
+end
+
 local function readLock(lock)
   return string.match(text('GET', lock) or '', '^(%S+) (%l*)$')
 end

@@ -18,7 +18,9 @@ interface Turn {
   readonly token: string;
   /** `unanswered`: the last request for it failed. `spare`: it has come, and no load has it yet. */
   state: 'queued' | 'unanswered' | 'spare' | 'in-use';
-  loadId?: string;
+  /** The loads that use it, which are all of one `group`. */
+  readonly loadIds: Set<string>;
+  group?: object;
   cancelTimer?: () => void;
 }
 
@@ -28,8 +30,8 @@ interface Turn {
  */
 export class FleetCap extends ForwardingStore {
   private readonly turns: Set<Turn> = new Set();
-  /** By definition: the ids that were refused a free lock, and are woken when a turn comes. */
-  private readonly refused: Map<Keyspace, Set<string>> = new Map();
+  /** By definition: the ids that were refused a free lock, with their groups. A turn wakes them. */
+  private readonly refused: Map<Keyspace, Map<string, unknown>> = new Map();
 
   /** @param wake tells this process's readers that a lock is worth asking for again */
   constructor(
@@ -69,18 +71,21 @@ export class FleetCap extends ForwardingStore {
   }
 
   private async lockInTurn(key: EntryKey, request: LockRequest): Promise<LockReply> {
-    const turn = this.turnsOf(key.space).find(({ state }) => state === 'spare');
+    const turn = this.turnFor(key.space, request);
     if (turn === undefined) {
       const reply = await super.lock(key, { ...request, loadId: undefined });
       return reply.state === 'free' ? this.queue(key, request, reply) : reply;
     }
     this.refused.get(key.space)?.delete(key.id);
-    this.enter(turn, 'in-use', request.loadId);
+    turn.loadIds.add(request.loadId!);
+    turn.group = request.group;
+    if (turn.state === 'spare') this.enter(turn, 'in-use');
     let reply: LockReply | undefined;
     try {
       return (reply = await super.lock(key, request));
     } finally {
-      if (reply?.state !== 'granted') this.enter(turn, 'spare');
+      if (reply?.state !== 'granted') turn.loadIds.delete(request.loadId!);
+      if (turn.loadIds.size === 0) this.enter(turn, 'spare');
     }
   }
 
@@ -91,11 +96,14 @@ export class FleetCap extends ForwardingStore {
   ): Promise<LockReply> | LockReply {
     const { space, id } = key;
     const unused = this.turnsOf(space).filter(({ state }) => state !== 'in-use');
-    if (unused.some(({ state }) => state === 'spare')) return this.lockInTurn(key, request);
-    const ids = (this.refused.get(space) ?? new Set<string>()).add(id);
+    if (this.turnFor(space, request)) return this.lockInTurn(key, request);
+    const ids = (this.refused.get(space) ?? new Map<string, unknown>()).set(
+      id,
+      request.group ?? id,
+    );
     this.refused.set(space, ids);
-    if (unused.length < Math.min(ids.size, space.policy.maxFleetLoads)) {
-      const turn: Turn = { space, token: randomUUID(), state: 'queued' };
+    if (unused.length < Math.min(new Set(ids.values()).size, space.policy.maxFleetLoads)) {
+      const turn: Turn = { space, token: randomUUID(), state: 'queued', loadIds: new Set() };
       this.turns.add(turn);
       this.enter(turn, 'queued');
       void this.ask(turn);
@@ -112,23 +120,25 @@ export class FleetCap extends ForwardingStore {
     else turn.state = hasCome === false ? 'queued' : 'unanswered';
   }
 
-  private enter(turn: Turn, state: Turn['state'], loadId?: string): void {
+  private enter(turn: Turn, state: Turn['state']): void {
     if (!this.turns.has(turn)) return;
-    Object.assign(turn, { state, loadId });
+    turn.state = state;
     turn.cancelTimer?.();
     turn.cancelTimer = this.clock.after(state === 'in-use' ? LOCK_RENEWAL : WAITER_POLL, () => {
       if (turn.state === 'spare') return void this.end(turn);
-      this.enter(turn, turn.state, turn.loadId);
+      this.enter(turn, turn.state);
       void this.ask(turn);
     });
     if (state !== 'spare') return;
-    const ids = this.refused.get(turn.space) ?? [];
+    const ids = this.refused.get(turn.space)?.keys() ?? [];
     this.refused.delete(turn.space);
     for (const id of ids) this.wake({ type: 'released', prefix: turn.space.prefix, id });
   }
 
   private endTurnOf(loadId: string): void {
-    for (const turn of this.turns) if (turn.loadId === loadId) void this.end(turn);
+    for (const turn of this.turns) {
+      if (turn.loadIds.delete(loadId) && turn.loadIds.size === 0) void this.end(turn);
+    }
   }
 
   /** A turn that cannot be ended lapses. */
@@ -136,6 +146,12 @@ export class FleetCap extends ForwardingStore {
     turn.cancelTimer?.();
     this.turns.delete(turn);
     await this.endTurn(turn.space, turn.token).catch(() => undefined);
+  }
+
+  private turnFor(space: Keyspace, { group }: LockRequest): Turn | undefined {
+    const turns = this.turnsOf(space);
+    const shared = turns.find((turn) => group && turn.group === group && turn.state === 'in-use');
+    return shared ?? turns.find(({ state }) => state === 'spare');
   }
 
   private turnsOf(space: Keyspace): Turn[] {

@@ -46,8 +46,12 @@ export class ResendingStore extends ForwardingStore {
   }
 
   override change(part: ChangePart): Promise<void> {
-    return this.store.change(part).catch((error: unknown) => {
-      this.keep(part);
+    const { replacement } = part;
+    const send = (): Promise<void> => this.store.change(part);
+    const sending = replacement ? this.onceDelivered(replacement.key, send) : send();
+    return sending.catch((error: unknown) => {
+      // A value that came late could overwrite a newer one.
+      this.keep(replacement ? { ...part, replacement: undefined } : part);
       throw error;
     });
   }

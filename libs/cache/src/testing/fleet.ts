@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { startRedis, startRedisCluster, startRedisSentinel } from '#local-stack';
-import { StampedeCache, type CacheSettings } from '../stampede-cache.js';
+import type { CacheSettings } from '../settings.js';
+import { StampedeCache } from '../stampede-cache.js';
 import type { CacheDefinition } from '../core/definition.js';
 import { withAudience } from '../core/key.js';
 import type { CacheEvent } from '../core/events.js';

@@ -1,6 +1,8 @@
+import { inspect } from 'node:util';
+import ms from 'ms';
 import type { AnyDefinition, Codec } from '../core/definition.js';
-import type { Content, Format } from '../core/entry.js';
-import type { Loader } from '../core/load.js';
+import { Expiring, type Content, type Format } from '../core/entry.js';
+import type { Loader } from '../core/loader-call.js';
 import type { Policy } from '../core/policy.js';
 import { toJson } from './json.js';
 
@@ -40,12 +42,33 @@ export function decode(codec: Codec<unknown>, stored: unknown): unknown {
 }
 
 /** A loader of what is to be stored. */
-export function encoding({ codec }: AnyDefinition, loader: Loader): Loader {
-  if (codec === undefined) return loader;
-  return async (context) => {
-    const value = await loader(context);
-    return value === undefined || value === null ? value : encode(codec, value);
-  };
+export function encoding(definition: AnyDefinition, loader: Loader): Loader {
+  if (!definition.codec && !definition.lifetime) return loader;
+  return async (context) => toStorable(definition, await loader(context));
+}
+
+export function toStorable(definition: AnyDefinition, value: unknown): unknown {
+  if (value === undefined || value === null) return value;
+  const { codec } = definition;
+  return withLifetime(definition, value, codec ? encode(codec, value) : value);
+}
+
+/** Gives the `stored` form of a value the lifetime that its definition reads from the value. */
+export function withLifetime(
+  definition: AnyDefinition,
+  value: NonNullable<unknown>,
+  stored: unknown,
+): unknown {
+  if (!definition.lifetime) return stored;
+  const given = definition.lifetime(value);
+  const hasUnit = typeof given === 'string' && Number.isNaN(Number(given));
+  const millis: unknown = hasUnit ? ms(given) : given;
+  if (typeof millis === 'number' && !Number.isNaN(millis)) {
+    return new Expiring(stored, Math.max(0, Math.floor(millis)));
+  }
+  throw new TypeError(
+    `Cache "${definition.name}": lifetime must return milliseconds or a duration such as "10m", not ${inspect(given)}.`,
+  );
 }
 
 export function valueOf({ codec }: AnyDefinition, { found, value }: Content): unknown {

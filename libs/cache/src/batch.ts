@@ -1,0 +1,137 @@
+import { AsyncResource } from 'node:async_hooks';
+import { andThen, type Eventual } from './core/eventual.js';
+import { Permit } from './core/limiter.js';
+import { LoaderCall, type LoadContext, type Wanted } from './core/loader-call.js';
+import type { Reader } from './core/reader.js';
+import type { Source } from './core/source.js';
+import type { Answer } from './core/waiters.js';
+import { toStorable } from './values/encoding.js';
+
+/** Gives a value for each of `missing`, in its order. `null` and `undefined` mean "not found". */
+export type BatchLoader<Args = unknown, Value = unknown> = (
+  missing: Args[],
+  context: LoadContext,
+) => readonly (Value | null | undefined)[] | PromiseLike<readonly (Value | null | undefined)[]>;
+
+/** The loads that the loader's next call is for, and their values by id. */
+interface NextCall {
+  readonly loads: Wanted[];
+  readonly values: Promise<Map<string, unknown>>;
+}
+
+const MOST_KEYS = 1000;
+
+/**
+ * One call of `getOrLoadMany`. Each key is read as any other, with its own flight, lock and fence.
+ * The keys whose locks this process gets share one permit and one call of the loader.
+ *
+ * That call waits for the store's replies, and never for another load. So batches that overlap
+ * cannot deadlock, in whatever order they name their keys.
+ */
+export class Batch implements Source {
+  permit: Permit = new Permit();
+  private readonly asyncContext: AsyncResource = new AsyncResource('CacheLoad');
+  private readonly ids: string[];
+  private readonly argsById: Map<string, unknown>;
+  private readonly answers: Map<string, Eventual<Answer>> = new Map();
+  /** The copies that the store is confirming. Any of them may yet turn out to be a miss. */
+  private readonly confirming: Promise<unknown>[] = [];
+  private next: NextCall | undefined;
+  private isWaiting: boolean = false;
+
+  constructor(
+    private readonly reader: Reader,
+    list: readonly unknown[],
+    private readonly loader: BatchLoader,
+  ) {
+    if (list.length > MOST_KEYS) {
+      throw new RangeError(
+        `getOrLoadMany takes up to ${MOST_KEYS} keys, and was given ${list.length} of "${reader.name}". Split the list.`,
+      );
+    }
+    this.ids = list.map((args) => reader.idOf(args));
+    this.argsById = new Map(this.ids.map((id, index) => [id, list[index]]));
+  }
+
+  /** In the order of the list. A key that it names twice is read once. */
+  read(): Promise<Answer[]> {
+    const { reader, answers } = this;
+    const unshared: string[] = [];
+    for (const id of this.argsById.keys()) {
+      if (reader.isUnshared(id)) unshared.push(id);
+      else answers.set(id, this.readShared(id));
+    }
+    if (unshared.length > 0) {
+      const values = reader.loadUnshared(unshared, (context) => this.call(unshared, context));
+      for (const id of unshared) {
+        answers.set(
+          id,
+          values.then((byId) => reader.answerWith(byId.get(id))),
+        );
+      }
+    }
+    return Promise.all(this.ids.map((id) => answers.get(id)!));
+  }
+
+  async load(wanted: Wanted): Promise<unknown> {
+    const { loads, values } = (this.next ??= this.startGathering());
+    loads.push(wanted);
+    return (await values).get(wanted.key.id);
+  }
+
+  /** The batch has one span, however many of its keys wait. */
+  waitFor<Reply>(answer: Promise<Reply>): Promise<Reply> {
+    if (this.isWaiting) return answer;
+    this.isWaiting = true;
+    const { deps, name } = this.reader;
+    const all = async (): Promise<unknown> => {
+      await Promise.allSettled([answer]);
+      return Promise.all(this.answers.values());
+    };
+    deps.trace('wait', name, this.argsById.size, all).catch(() => undefined);
+    return answer;
+  }
+
+  private readShared(id: string): Eventual<Answer> {
+    const hit = this.reader.hit(id);
+    if (hit instanceof Promise) this.confirming.push(hit);
+    return andThen(hit, (answer) => answer ?? this.readThrough(id));
+  }
+
+  private async readThrough(id: string): Promise<Answer> {
+    const key = this.reader.keyOf(id, this.argsById.get(id));
+    return this.reader.readThrough({ key, source: this });
+  }
+
+  private startGathering(): NextCall {
+    const loads: Wanted[] = [];
+    return { loads, values: this.callOnceGathered(loads) };
+  }
+
+  /** A key whose lock comes later, as when its holder has failed, goes to another call. */
+  private async callOnceGathered(loads: Wanted[]): NextCall['values'] {
+    const { reader } = this;
+    await Promise.all(this.confirming);
+    await Promise.all([...this.argsById.keys()].map(async (id) => reader.flights.get(id)?.asked()));
+    [this.next, this.permit] = [undefined, new Permit()];
+    const locked = new Set(loads.map(({ key }) => key.id));
+    const ids = [...this.argsById.keys()].filter((id) => locked.has(id));
+    return new LoaderCall(reader, loads).run(
+      (context) => this.call(ids, context),
+      this.asyncContext,
+    );
+  }
+
+  private async call(ids: readonly string[], context: LoadContext): NextCall['values'] {
+    const { name, definition } = this.reader;
+    const missing = ids.map((id) => this.argsById.get(id));
+    const values: unknown = await this.loader(missing, context);
+    if (Array.isArray(values) && values.length === ids.length) {
+      return new Map(ids.map((id, index) => [id, toStorable(definition, values[index])]));
+    }
+    const got = Array.isArray(values) ? `${values.length} values` : 'no array';
+    throw new TypeError(
+      `A loader of "${name}" was given ${ids.length} keys, and returned ${got}. Return one value for each key, in their order, with undefined for one that is not found.`,
+    );
+  }
+}

@@ -1,0 +1,101 @@
+import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
+import { Limiter, type Share } from './limiter.js';
+import type { Runtime } from './runtime.js';
+import type { EntryKey } from './store.js';
+
+export interface LoadContext {
+  /** Aborted at the definition's `loadTimeout` and at shutdown, never by a caller that leaves. */
+  readonly signal: AbortSignal;
+}
+
+/** Reads a value from its source. `null` and `undefined` mean "not found". */
+export type Loader<Value = unknown> = (context: LoadContext) => Value | PromiseLike<Value>;
+
+/** A load, as the call that is to give its value sees it. */
+export interface Wanted {
+  readonly key: EntryKey;
+  /** Gives the calls whose loaders are waiting for it. */
+  readonly parents: () => LoaderCall[];
+  call: LoaderCall | undefined;
+}
+
+/** Before Node 24 this slows every promise in the process, so it is on only while a loader runs. */
+const running = new AsyncLocalStorage<LoaderCall>();
+let runningCount = 0;
+
+/** One call of a user's loader, for one key or many, under the definition's timeout. */
+export class LoaderCall implements LoadContext {
+  isRunning: boolean = false;
+  durationMs: number = 0;
+  /** Its own ids that the loader has asked the cache for. Those reads' loaders run in its place. */
+  readonly delegated: Set<string> = new Set();
+  private readonly aborter: AbortController = new AbortController();
+  private reject: ((reason: unknown) => void) | undefined;
+  private lent: Share | undefined;
+
+  constructor(
+    readonly runtime: Runtime,
+    private readonly loads: readonly Wanted[],
+  ) {
+    for (const load of loads) load.call = this;
+  }
+
+  /** The call whose loader made the present read, if one did. */
+  static get current(): LoaderCall | undefined {
+    const call = running.getStore();
+    return call?.isRunning ? call : undefined;
+  }
+
+  get signal(): AbortSignal {
+    return this.aborter.signal;
+  }
+
+  /** A loader lends its permit to one of its own reads at a time, so that nesting cannot deadlock. */
+  get loan(): Share {
+    return (this.lent ??= new Limiter({ maxLoads: 1 }).addShare());
+  }
+
+  isLoading(runtime: Runtime, id: string): boolean {
+    return this.runtime === runtime && this.loads.some(({ key }) => key.id === id);
+  }
+
+  /** Whether the other call is this one, or cannot end before this one does. */
+  isAwaitedBy(other: LoaderCall): boolean {
+    const parents = new Set(this.loads.flatMap((load) => load.parents()));
+    return this === other || [...parents].some((parent) => parent.isAwaitedBy(other));
+  }
+
+  /** @param asyncContext the caller's. A load starts in that of whoever woke its flight. */
+  async run<Value>(loader: Loader<Value>, asyncContext: AsyncResource): Promise<Value> {
+    const { name, policy, deps, share, isClosed } = this.runtime;
+    if (isClosed) throw this.runtime.unavailable('closing');
+    const startedAt = deps.clock.now();
+    const call = (): Promise<Value> =>
+      deps.trace('load', name, this.loads.length, async () => loader(this));
+
+    this.isRunning = true;
+    runningCount++;
+    const called = asyncContext.runInAsyncScope(() => running.run(this, call));
+    const cancelTimeout = deps.clock.after(policy.loadTimeout, () => {
+      share.abandon(called, deps.clock);
+      this.abort(this.runtime.unavailable('failed'));
+    });
+    try {
+      return await new Promise(
+        (resolve, reject) => void called.then(resolve, (this.reject = reject)),
+      );
+    } finally {
+      cancelTimeout();
+      this.isRunning = false;
+      if (--runningCount === 0) running.disable();
+      this.durationMs = deps.clock.now() - startedAt;
+    }
+  }
+
+  /** Fails the call, even if its loader ignores the signal. */
+  abort(reason: Error): void {
+    if (!this.isRunning) return;
+    this.reject?.(reason);
+    this.aborter.abort(reason);
+  }
+}
