@@ -7,18 +7,23 @@ import { defineCache } from './definition.js';
 const PODS = 3;
 /** One row, cached three times over. Only key 1 has the tag. */
 const ENTRIES = [{ id: 0 }, { id: 0, audience: 'ann' }, { id: 1 }];
-const REACHES = { key: [0, 1], tag: [2], definition: [0, 1, 2] };
+const REACHES = { key: [0, 1], tag: [2], definition: [0, 1, 2], set: [0, 1], transaction: [0, 1] };
 
 const pod = fc.nat(PODS - 1);
 const entry = fc.nat(ENTRIES.length - 1);
 const step = fc.oneof(
   { weight: 12, arbitrary: fc.record({ do: fc.constant('read'), pod, entry }) },
   {
-    weight: 6,
+    weight: 4,
+    arbitrary: fc.record({ do: fc.constant('read many'), pod, reversed: fc.boolean() }),
+  },
+  { weight: 3, arbitrary: fc.record({ do: fc.constant('get'), pod }) },
+  {
+    weight: 8,
     arbitrary: fc.record({
       do: fc.constant('write'),
       pod,
-      by: fc.constantFrom('key', 'tag', 'definition'),
+      by: fc.constantFrom('key', 'tag', 'definition', 'set', 'transaction'),
       fails: fc.constantFrom(false, false, true),
     }),
   },
@@ -87,7 +92,7 @@ test.each([
       const problems: unknown[] = [];
       const running = ENTRIES.map(() => 0);
       let [version, now, locksLost, unfinished] = [0, 0, 0, 0];
-      let [draining, hasStartedOver] = [false, false];
+      let [draining, hasStartedOver, isSetting] = [false, false, false];
       let snapshot = await snapshotOf(fleet);
 
       const load = async (entry: number) => {
@@ -101,29 +106,59 @@ test.each([
         unfinished++;
         void work.catch((error) => problems.push(error)).finally(() => unfinished--);
       };
-      const read = async (index: number, entry: number, mayBeStale = true) => {
+      /** To be called as a read starts. Gives the check of its value. */
+      const judgeOf = (index: number, entry: number) => {
         const relevant = writes.filter(({ entries }) => entries.includes(entry));
         const newest = (some: typeof writes) => Math.max(0, ...some.map((each) => each.version));
         const own = newest(relevant.filter(({ pod }) => pod === index));
         const others = newest(relevant.filter(({ at }) => now - at >= bound));
+        return (value: any, isStale: boolean) => {
+          // Once Redis has started over, a copy that missed a broadcast is stale until it is rebuilt.
+          const oldest = Math.max(own, hasStartedOver && isStale ? 0 : others);
+          if (!(value >= oldest))
+            problems.push(`pod ${index} read ${value} of ${entry} after ${oldest}`);
+        };
+      };
+      const read = async (index: number, entry: number, mayBeStale = true) => {
+        const judge = judgeOf(index, entry);
         const { id, audience } = ENTRIES[entry]!;
         const { value, result } = await readAs(pods[index]!, definition, id, audience, () =>
           load(entry),
         );
-        // Once Redis has started over, a copy that missed a broadcast is stale until it is rebuilt.
-        const isExcused = mayBeStale && hasStartedOver && result === 'stale';
-        const oldest = Math.max(own, isExcused ? 0 : others);
-        if (value < oldest) problems.push(`pod ${index} read ${value} of ${entry} after ${oldest}`);
+        judge(value, mayBeStale && result === 'stale');
         answered[result === 'miss' ? 'miss' : 'hit']++;
+      };
+      const readMany = async (index: number, ids: number[]) => {
+        const judges = ids.map((id) => judgeOf(index, 2 * id));
+        const values = await pods[index]!.cache.getOrLoadMany(definition, ids, (missing) =>
+          Promise.all(missing.map((id) => load(2 * id))),
+        );
+        judges.forEach((judge, at) => judge(values[at], 'staleUntil' in options));
+      };
+      const get = async (index: number) => {
+        const judge = judgeOf(index, 0);
+        judge((await pods[index]!.cache.get(definition, 0)) ?? Infinity, false);
       };
       const write = async (index: number, by: keyof typeof REACHES, fails: boolean) => {
         const { cache, faults } = pods[index]!;
+        // A set is for a value with one writer, who starts no write until it has ended.
+        if (isSetting) return;
         const written = { version: ++version, pod: index, entries: REACHES[by], at: Infinity };
+        if (by === 'transaction') fails = false;
         if (fails) faults.failNextChange();
         const invalidate = {
           key: () => cache.invalidate(definition, 0),
           tag: () => cache.invalidateTag('shop'),
           definition: () => cache.invalidateAll(definition),
+          set: () => (
+            (isSetting = true),
+            cache.set(definition, 0, version).finally(() => (isSetting = false))
+          ),
+          transaction: () =>
+            cache.transaction(async () => {
+              await cache.getOrLoad(definition, 0, () => -1);
+              await cache.invalidate(definition, 0);
+            }),
         }[by];
         const rejected = await invalidate().then(
           () => false,
@@ -154,6 +189,9 @@ test.each([
       try {
         for (const next of steps) {
           if (next.do === 'read') track(read(next.pod, next.entry));
+          else if (next.do === 'read many')
+            track(readMany(next.pod, next.reversed ? [1, 0] : [0, 1]));
+          else if (next.do === 'get') track(get(next.pod));
           else if (next.do === 'write') track(write(next.pod, next.by, next.fails));
           else if (next.do === 'resume') gates.splice(next.which % gates.length, 1)[0]?.open();
           else if (next.do === 'toggle broadcasts')

@@ -59,9 +59,8 @@ export const LOCK = defineOperation({
   if (stored or '') ~= seen then state = 'entry-changed' end
 
   if state == 'free' and loadId ~= '' then
-    local taken = redis.pcall('SET', lock, loadId .. ' ', 'PX', '${LOCK_LIFE}')
-    -- A full Redis fails this call alone. Any other refusal is for the client to act on.
-    if taken.err then return string.find(taken.err, 'OOM') and taken or error(taken) end
+    local full = refusalIfFull('SET', lock, loadId .. ' ', 'PX', '${LOCK_LIFE}')
+    if full then return full end
     redis.call('SET', claim, loadId, 'PX', claimLife)
     state = 'granted'
   end
@@ -167,10 +166,9 @@ export const TAKE_TICKET = defineOperation({
   name: 'takeTicket',
   keys: ['ticket'],
   parameters: ['token'],
-  stopsWhenFull: true,
   body: `
-  local taken = redis.pcall('SET', ticket, token, 'PX', '${LOCK_LIFE}')
-  if taken.err then return string.find(taken.err, 'OOM') and taken or error(taken) end
+  redis.call('DEL', ticket)
+  redis.call('SET', ticket, token, 'PX', '${LOCK_LIFE}')
 `,
 });
 
@@ -180,13 +178,14 @@ export const REPLACE = defineOperation({
   keys: [...CHANGE.keys, 'tags'],
   parameters: [...CHANGE.parameters, ...ENTRY, 'token'],
   hasPayload: true,
+  stopsWhenFull: true,
   body: `
   local holder, ttl = text('GET', ticket), lifeLeft(life, ticket, timerLeft)
   if holder == 'used' then return end
+  local full = holder == token and refusalIfFull('SET', ticket, 'used', 'KEEPTTL')
+  if full then return full end
   operations.change(line, key, lock, claim, mark, cool)
-  if holder ~= token then return end
-  redis.call('SET', ticket, 'used', 'KEEPTTL')
-  if ttl <= 0 then return end
+  if holder ~= token or ttl <= 0 then return end
   writeEntry(key, ttl, state, loadId, life, fresh, build, payload)
   if tags then redis.call('SET', tags, tagList, 'PX', life) end
 `,

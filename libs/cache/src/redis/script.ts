@@ -34,6 +34,12 @@ local function text(...)
   return not string.find(value.err, 'WRONGTYPE') and error(value)
 end
 
+-- A full Redis fails this call alone. Any other refusal is for the client to act on.
+local function refusalIfFull(...)
+  local reply = redis.pcall(...)
+  return reply.err and (string.find(reply.err, 'OOM') and reply or error(reply))
+end
+
 -- No guarantee rests on a broadcast, so one that is refused must not end the script.
 local function announce(kind, prefix, id)
   local message = kind .. ' ' .. ORIGIN .. ' ' .. prefix
