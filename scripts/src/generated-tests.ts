@@ -14,7 +14,7 @@ export async function checkGeneratedTests(app: string): Promise<void> {
     from: 'imports: []',
     to: 'imports: [StampedeCacheModule.forRoot({ redis: false })]',
   });
-  await writeExamples(app, 'src/caching-in-tests.ts');
+  await writeExamples(app, /caching-in-tests/);
   await copySources(app, 'tests');
   await npm(app, 'test');
   await npm(app, 'run', 'test:e2e');

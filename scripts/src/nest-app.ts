@@ -28,19 +28,22 @@ export async function createApp(
 }
 
 export async function checkFirstExample(app: string, { format }: AppKind): Promise<void> {
-  assertNotInstalled(app, ['prom-client', '@nestjs/schedule', 'fastify']);
-  await writeExamples(app, 'src/app.module.ts');
+  assertNotInstalled(app, ['prom-client', '@opentelemetry/api', '@nestjs/schedule', 'fastify']);
+  await writeExamples(app, /app\.module/);
   await copySources(app, 'first');
   await npm(app, 'run', 'build');
   await assertFormat(join(app, 'dist/main.js'), format);
   await runFirstExample(app);
-  passed('  the first example, without prom-client and @nestjs/schedule');
+  passed('  the first example, with no optional package');
 }
 
 export async function checkExamples(app: string, { nest }: AppKind): Promise<void> {
   const fastify = `@nestjs/platform-fastify@${nest}`;
-  await npm(app, 'install', fastify, 'prom-client', 'class-validator', 'class-transformer');
-  await writeExamples(app);
+  const tracing = ['@opentelemetry/api', '@opentelemetry/sdk-trace-node@2'];
+  const validation = ['class-validator', 'class-transformer'];
+  await npm(app, 'install', fastify, 'prom-client', ...validation, ...tracing);
+  // Those in folders need a database's driver.
+  await writeExamples(app, /^src\/[^/]+$/);
   await copySources(app, 'data', 'examples');
   await npm(app, 'run', 'build');
   await checkStrictTypes(app);

@@ -4,7 +4,7 @@ import { startRedis, waitUntil } from '#local-stack';
 import { POST, startPod, type Pod } from './pod.js';
 
 /** `url` is `forRoot`, `client` is `forRootAsync` with the app's metrics, `memory` has no Redis. */
-export const SETUPS = ['url', 'client', 'memory'] as const;
+export const SETUPS = ['url', 'client', 'memory', 'traced'] as const;
 type Setup = (typeof SETUPS)[number];
 
 export async function runFirstExample(app: string): Promise<void> {
@@ -33,6 +33,10 @@ export async function runExamples(
   await invalidatesByTag(one, other);
   await cachesMethod(one, other);
   await waitsBriefly(one);
+  await readsBatches(one, other);
+  await endsToken(one, other);
+  await setsAndGets(one, other);
+  if (setup === 'traced') assert.match(await one.read('/spans'), /cache\.load price/);
   if (redis && setup === 'client') {
     assert.match(await one.read('/metrics'), /^shop_cache_requests_total\{cache="report".* [1-9]/m);
     await waitUntil(
@@ -106,4 +110,26 @@ async function waitsBriefly(pod: Pod): Promise<void> {
   await pod.call('/slow-down', POST);
   await pod.call('/rates/USD/expire', POST);
   assert.equal(await pod.read('/rates/USD'), fresh);
+}
+
+async function readsBatches(one: Pod, other: Pod): Promise<void> {
+  const read = async (pod: Pod, ids: string): Promise<({ load: number } | null)[]> =>
+    JSON.parse(await pod.read(`/prices/${ids}`)) as never;
+  const [a, gone, b] = await read(one, 'a,gone,b');
+  assert.deepEqual([gone, a!.load], [null, b!.load]);
+  const [c, again] = await read(other, 'c,a');
+  assert.deepEqual(again, a);
+  assert.notEqual(c!.load, a!.load);
+}
+
+/** The app's tokens last 2 s, of which the example leaves 1 s to the caller. */
+async function endsToken(one: Pod, other: Pod): Promise<void> {
+  const first = await one.read('/token');
+  await waitUntil(async () => (await other.read('/token')) !== first, 'a new token', 5000);
+}
+
+async function setsAndGets(one: Pod, other: Pod): Promise<void> {
+  assert.equal(await other.read('/drafts/1'), '');
+  await one.call('/drafts/1/hello', POST);
+  assert.equal(await other.read('/drafts/1'), 'hello');
 }

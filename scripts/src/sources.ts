@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { cp, readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { cp, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { CHECKOUT } from './project.js';
 
 export const LIBRARY_NAME = 'nestjs-stampede-cache';
@@ -15,10 +15,13 @@ export async function copySources(project: string, ...folders: string[]): Promis
   }
 }
 
-/** Writes the installed README's examples as they stand: all of them, or the one at `only`. */
-export async function writeExamples(project: string, only?: string): Promise<void> {
+/** Writes the installed README's examples as they stand: those whose path is matched. */
+export async function writeExamples(project: string, paths: RegExp): Promise<void> {
   const readme = await readFile(join(project, 'node_modules', LIBRARY_NAME, 'README.md'), 'utf8');
-  const examples = [...readme.matchAll(EXAMPLE)].filter(([, path]) => !only || path === only);
-  assert.ok(examples.length > 0, `The README lacks ${only ?? 'examples'}`);
-  for (const [, path, code] of examples) await writeFile(join(project, path!), code!);
+  const examples = [...readme.matchAll(EXAMPLE)].filter(([, path]) => paths.test(path!));
+  assert.ok(examples.length > 0, `The README has no example that matches ${paths}`);
+  for (const [, path, code] of examples) {
+    await mkdir(join(project, dirname(path!)), { recursive: true });
+    await writeFile(join(project, path!), code!);
+  }
 }

@@ -11,7 +11,7 @@ export async function checkStandalone(project: string, tarball: string): Promise
   await install(project, [tarball, 'typescript@6', '@types/node@20']);
   assertNotInstalled(project, ['@nestjs', 'rxjs', 'reflect-metadata', 'prom-client']);
   await copySources(project, 'standalone', 'data');
-  await writeExamples(project, 'src/job.ts');
+  await writeExamples(project, /job/);
   for (const format of ['esm', 'cjs'] as const) {
     await npm(project, 'pkg', 'set', `type=${format === 'esm' ? 'module' : 'commonjs'}`);
     await execa({ cwd: project })`${join(project, 'node_modules/.bin/tsc')}`;

@@ -1,13 +1,15 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
+import { execa } from 'execa';
 import { startPostgres, startRedis, waitUntil } from '#local-stack';
 import { POST, startPod, type Pod } from './pod.js';
 import { npm, passed, versions } from './project.js';
-import { copySources } from './sources.js';
+import { copySources, writeExamples } from './sources.js';
 
 const PACKAGES = [
   'typeorm@1',
   'pg@8',
+  '@types/pg@8',
   '@nestjs/typeorm@11',
   'graphql@16',
   '@nestjs/graphql@13',
@@ -25,6 +27,7 @@ const SHOWN = {
 /** Adds TypeORM and GraphQL to a Nest 11 app that has the README's examples. */
 export async function checkTypeOrm(app: string): Promise<void> {
   await npm(app, 'install', ...PACKAGES);
+  await writeExamples(app, /reprice/);
   await copySources(app, 'typeorm');
   await npm(app, 'run', 'build');
 
@@ -40,9 +43,12 @@ export async function checkTypeOrm(app: string): Promise<void> {
   await invalidatesByMutation(one, other);
 
   await Promise.all([one.program.stop(), other.program.stop()]);
+  await execa(process.execPath, ['dist/transactions.js'], { cwd: app, env, timeout: 30_000 });
   await Promise.all([postgres.stop(), redis.stop()]);
   const installed = await versions(app, ['typeorm', '@nestjs/graphql', '@apollo/server']);
-  passed(`  entities from Postgres, on a miss and a hit, and a mutation: ${installed}`);
+  passed(
+    `  entities from Postgres, a mutation, and transactions with TypeORM and pg: ${installed}`,
+  );
 }
 
 /** Each read is this process's first of its entry, so none comes from its memory. */

@@ -1,4 +1,5 @@
 export const OURS = 'ours';
+export const BY_HAND = 'mget, one query, mset';
 
 /** Those that can be called as a library. `nest-cache-manager` is an interceptor over one of them. */
 export const LIBRARY_PEERS = ['bentocache', 'cache-manager', 'async-cache-dedupe'] as const;

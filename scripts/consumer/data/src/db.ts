@@ -12,6 +12,16 @@ export interface Rates {
   load: number;
 }
 
+export interface Price {
+  id: string;
+  cents: number;
+  load?: number;
+}
+
+export interface Token {
+  expiresAt: number;
+}
+
 const names = new Map([['1', 'Ada']]);
 
 /** The README's data access. Each answer has a random `load`, which tells one load from another. */
@@ -34,6 +44,11 @@ export const db = {
     const team = Object.assign(new Team(), { name: 'Core' });
     return Object.assign(new User(), { id, name: names.get(id), team, load: Math.random() });
   },
+  prices: async (ids: string[]): Promise<Price[]> => {
+    const load = Math.random();
+    return ids.filter((id) => id !== 'gone').map((id) => ({ id, cents: 100, load }));
+  },
+  issueToken: async (): Promise<Token> => ({ expiresAt: Date.now() + 2000 }),
   renameUser: async (id: string, name: string): Promise<void> => void names.set(id, name),
   total: async (): Promise<number> => Math.random(),
   rename: async (_shop: string, _id: string, _name: string): Promise<void> => {},

@@ -5,23 +5,37 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { AppModule, ReportsController } from './app.module.js';
 import { cachingInMemory } from './caching-in-tests.js';
 import { caching } from './caching.js';
+import { CallsController } from './calls.controller.js';
+import { DraftsService } from './drafts.service.js';
 import { OrdersController } from './orders.controller.js';
+import { PricesService } from './prices.service.js';
 import { ProductsService } from './products.service.js';
 import { RatesService } from './rates.service.js';
 import { serve } from './serve.js';
 import { ServicesController } from './services.controller.js';
+import { TokenService } from './token.service.js';
+import { tracedCaching } from './traced-caching.js';
 import { UsersService } from './users.service.js';
 
 const { ADAPTER, SETUP } = process.env;
+const setups = { url: AppModule, client: caching, memory: cachingInMemory, traced: tracedCaching };
 
 @Module({
-  imports: [SETUP === 'url' ? AppModule : SETUP === 'client' ? caching : cachingInMemory],
+  imports: [setups[SETUP as keyof typeof setups]],
   controllers: [
+    CallsController,
     OrdersController,
     ServicesController,
     ...(SETUP === 'url' ? [] : [ReportsController]),
   ],
-  providers: [ProductsService, RatesService, UsersService],
+  providers: [
+    DraftsService,
+    PricesService,
+    ProductsService,
+    RatesService,
+    TokenService,
+    UsersService,
+  ],
 })
 class RootModule {}
 

@@ -4,7 +4,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { Injectable, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { range } from 'd3-array';
-import fastify from 'fastify';
 import { LRUCache } from 'lru-cache';
 import { Registry } from 'prom-client';
 import {
@@ -20,7 +19,8 @@ import {
 import { type LibraryPeer, OURS, type Tier } from '../names.js';
 import { repeatFor } from '../timing.js';
 import { type Contender, PEER_CACHES, type Read } from './peers.js';
-import { HOST, PORT, READY_PATH, readSetup, REDIS_URL } from './process.js';
+import { HOST, PORT, readSetup, REDIS_URL } from './process.js';
+import { serveTurns } from './turns.js';
 
 export interface Workload {
   readonly tier: Tier;
@@ -37,12 +37,6 @@ export interface Workload {
 
 export interface LibrarySetup extends Workload {
   readonly contender: LibraryPeer | typeof OURS | 'lru-cache';
-}
-
-export interface Calls {
-  readonly calls: number;
-  readonly seconds: number;
-  readonly cpuMicros: number;
 }
 
 export interface Arrival {
@@ -143,17 +137,15 @@ function removeNext(): Promise<unknown> {
   return remove(keys[++calls % keyCount]!);
 }
 
-async function takeTurn(seconds: number): Promise<Calls> {
-  const before = { calls, loads, cpu: process.cpuUsage(), time: performance.now() };
+async function takeTurn(seconds: number): Promise<number> {
+  const before = { calls, loads };
   const work = removing ? removeNext : callRepeatedly;
   await Promise.all(range(atOnce).map(() => repeatFor(seconds, work)));
-  const { user, system } = process.cpuUsage(before.cpu);
   const [called, loaded] = [calls - before.calls, loads - before.loads];
   if (loaded !== (keyCount > 0 ? 0 : called)) {
     throw new Error(`${contender} loaded ${loaded} times in ${called} calls`);
   }
-  const elapsed = (performance.now() - before.time) / 1000;
-  return { calls: called, seconds: elapsed, cpuMicros: user + system };
+  return called;
 }
 
 /** The monotonic clock, which the processes of a machine share. */
@@ -175,10 +167,6 @@ for (const key of keys) {
   if (!isDeepStrictEqual(await read(key), RECORD)) throw new Error(`${contender} changed ${key}`);
 }
 
-await fastify()
-  .get(READY_PATH, () => 'ready')
-  .get<{ Params: { seconds: string } }>('/turn/:seconds', ({ params }) =>
-    takeTurn(Number(params.seconds)),
-  )
+await serveTurns(takeTurn)
   .get<{ Params: { key: string } }>('/arrive/:key', ({ params }) => arrive(params.key))
   .listen({ port: PORT, host: HOST });

@@ -1,10 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { median, quantile } from 'd3-array';
 import type { Pod } from '../../harness/pod.js';
-import type { Bench, Row, Turn } from '../bench.js';
-import type { Arrival, Calls, LibrarySetup, Workload } from '../contenders/library-server.js';
-import { type Findings, leadOverPeers, medianOf, type Sample, type Target } from '../findings.js';
-import { LIBRARY_PEERS, OURS } from '../names.js';
+import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
+import type { BatchSetup } from '../contenders/batch-server.js';
+import type { Arrival, LibrarySetup, Workload } from '../contenders/library-server.js';
+import type { Calls } from '../contenders/turns.js';
+import {
+  type Findings,
+  leadOverPeers,
+  medianOf,
+  ratio,
+  type Sample,
+  type Target,
+} from '../findings.js';
+import { BY_HAND, LIBRARY_PEERS, OURS } from '../names.js';
 import { getJson } from '../raw-get.js';
 import { repeatFor } from '../timing.js';
 
@@ -47,6 +56,9 @@ export const LIBRARY_ROWS: Record<string, Row> = {
     { tier: 'redis', atOnce: 64, keys: 1000, removing: true },
     { atLeast: 2 },
   ),
+  batch: batches({ size: 100, isCold: true }, { atLeast: 2 }),
+  'batch-large': batches({ size: 1000, isCold: true }, { atLeast: 2 }),
+  'batch-hits': batches({ size: 100, isCold: false }, { atLeast: 2 }),
   handover: {
     title: "from the end of the holder's load, through its store, to a waiter in another process",
     scale: 0,
@@ -72,10 +84,28 @@ function calls(title: string, workload: Workload, lead: Target): Row {
   };
 }
 
-function start(bench: Bench, setup: LibrarySetup): Promise<Pod> {
-  return setup.contender === OURS
-    ? bench.startOurs('library-server', setup)
-    : bench.startPeer('library-server', setup);
+function batches(workload: Omit<BatchSetup, 'contender'>, lead: Target): Row {
+  const keys = workload.isCold ? 'cold keys, from Postgres' : 'hits in Redis';
+  return {
+    title: `\`getOrLoadMany\` of ${workload.size} ${keys}`,
+    scale: SMALL_SCALE,
+    async measure(bench) {
+      const peers = bench.chosen(LIBRARY_PEERS);
+      const turns: Record<string, Turn> = {};
+      for (const contender of [OURS, ...peers, BY_HAND] as const) {
+        const pod = await start(bench, { ...workload, contender });
+        turns[contender] = (seconds) => callFor(pod, seconds);
+      }
+      const series = await bench.alternate(turns);
+      const byHand = ratio(series, TIME, [BY_HAND, OURS]);
+      return { series, ratios: [...leadOverPeers(series, TIME, peers, lead), byHand] };
+    },
+  };
+}
+
+function start(bench: Bench, setup: LibrarySetup | BatchSetup): Promise<Pod> {
+  const script = 'size' in setup ? 'batch-server' : 'library-server';
+  return setup.contender === OURS ? bench.startOurs(script, setup) : bench.startPeer(script, setup);
 }
 
 async function callFor(pod: Pod, seconds: number): Promise<Sample> {
