@@ -176,6 +176,47 @@ describe.each(Object.entries(TOPOLOGIES))('getOrLoadMany, on %s', (_, startServe
     expect(await many(pod, [1, 2])).toEqual(['1 v1', '2 v1']);
   });
 
+  test('refuses a loader that reorders its keys', async () => {
+    const [pod] = await fleet.start(1);
+    const sorting = (ids: number[]) => table.load(ids.sort((a, b) => a - b));
+    await expect(pod.cache.getOrLoadMany(price, [2, 1], sorting)).rejects.toThrow(
+      'changed its list',
+    );
+  });
+
+  test('keeps its keys from the single reads that follow it', async () => {
+    const [pod] = await fleet.start(1);
+    await Promise.all([many(pod, [1, 2]), one(pod, 1), one(pod, 2)]);
+    expect(table.calls).toEqual([[1, 2]]);
+  });
+
+  test("two calls whose loaders read each other's keys both end", async () => {
+    const pods = await fleet.start(2);
+    const gates = [new Gate(), new Gate()];
+    const read = (index: number, ids: number[], parent: number) =>
+      pods[index]!.cache.getOrLoadMany(price, ids, async (missing) => {
+        await gates[index]!.pass();
+        return Promise.all(missing.map(() => one(pods[index]!, parent)));
+      });
+    const reads = [read(0, [3, 30], 40), read(1, [4, 40], 30)];
+    await Promise.all(gates.map(({ reached }) => reached));
+    for (const gate of gates) gate.open();
+    expect((await Promise.all(reads)).map(([value]) => value)).toEqual(['40 v1', '30 v1']);
+  });
+
+  test('reads a hit again if its lifetime ends while a miss loads', async () => {
+    const [pod] = await fleet.start(1);
+    const token = defineCache<number, string>({ name: 'token', ...base, lifetime: () => '1s' });
+    await many(pod, [1], token);
+    const gate = table.pauseNext();
+    const read = many(pod, [1, 2], token);
+    await gate.reached;
+    table.version = 2;
+    await fleet.elapse(1000);
+    gate.open();
+    expect(await read).toEqual(['1 v2', '2 v1']);
+  });
+
   test('lets its loader read the keys that it is loading, and others', async () => {
     const [pod] = await fleet.start(1, { maxLoads: 1 });
     const viaSingles = (ids: number[]) => Promise.all(ids.map((id) => one(pod, id)));

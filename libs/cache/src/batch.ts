@@ -21,14 +21,38 @@ interface NextCall {
 
 const MOST_KEYS = 1000;
 
+/** The answers in the order of `list`. */
+export async function readMany(
+  reader: Reader,
+  list: readonly unknown[],
+  loader: BatchLoader,
+): Promise<Answer[]> {
+  const answers = await new Batch(reader, list, loader).read();
+  // A hit is held until the slowest miss has ended, and may have reached its lifetime by then.
+  const unrenewed = new Set(reader.definition.lifetime ? answers.keys() : []);
+  for (;;) {
+    const now = reader.deps.clock.now();
+    const ended = [...unrenewed].filter((at) => {
+      const { builtAt, expiresAt } = answers[at]!.entry;
+      return builtAt < expiresAt && expiresAt <= now;
+    });
+    if (ended.length === 0) return answers;
+    const again = ended.map((at) => list[at]);
+    for (const [index, answer] of (await new Batch(reader, again, loader).read()).entries()) {
+      answers[ended[index]!] = answer;
+      unrenewed.delete(ended[index]!);
+    }
+  }
+}
+
 /**
- * One call of `getOrLoadMany`. Each key is read as any other, with its own flight, lock and fence.
+ * One read of many keys. Each key is read as any other, with its own flight, lock and fence.
  * The keys whose locks this process gets share one permit and one call of the loader.
  *
  * That call waits for the store's replies, and never for another load. So batches that overlap
  * cannot deadlock, in whatever order they name their keys.
  */
-export class Batch implements Source {
+class Batch implements Source {
   permit: Permit = new Permit();
   private readonly asyncContext: AsyncResource = new AsyncResource('CacheLoad');
   private readonly ids: string[];
@@ -85,7 +109,7 @@ export class Batch implements Source {
     this.isWaiting = true;
     const { deps, name } = this.reader;
     const all = async (): Promise<unknown> => {
-      await Promise.allSettled([answer]);
+      await Promise.allSettled([answer]); // By then each key has its place in `answers`.
       return Promise.all(this.answers.values());
     };
     deps.trace('wait', name, this.argsById.size, all).catch(() => undefined);
@@ -126,6 +150,11 @@ export class Batch implements Source {
     const { name, definition } = this.reader;
     const missing = ids.map((id) => this.argsById.get(id));
     const values: unknown = await this.loader(missing, context);
+    if (ids.some((id, index) => !Object.is(missing[index], this.argsById.get(id)))) {
+      throw new TypeError(
+        `A loader of "${name}" changed its list of keys, so the order of its values is in doubt. Sort or split a copy.`,
+      );
+    }
     if (Array.isArray(values) && values.length === ids.length) {
       return new Map(ids.map((id, index) => [id, toStorable(definition, values[index])]));
     }

@@ -1,6 +1,6 @@
 import { DefinitionAdmin } from './admin/admin.js';
 import { HotKeys } from './admin/hot-keys.js';
-import { Batch, type BatchLoader } from './batch.js';
+import { readMany, type BatchLoader } from './batch.js';
 import { Changes } from './changes.js';
 import { systemClock, type Clock } from './core/clock.js';
 import type { AnyDefinition, CacheDefinition } from './core/definition.js';
@@ -19,6 +19,11 @@ import { ResendingStore } from './stores/resending-store.js';
 import { tracingWith } from './tracing.js';
 import { Transactions } from './transactions.js';
 import { encoding, formatOf, toStorable, valueOf } from './values/encoding.js';
+
+/** So that what `get` has given can be set again. */
+type DeepReadonly<Value> = Value extends (...args: never[]) => unknown
+  ? Value
+  : { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> };
 
 /** A near copy, as `peek` shows it. */
 export interface Peeked<Value, Read = Cached<Value>> {
@@ -127,11 +132,11 @@ export class StampedeCache {
     list: readonly NoInfer<Args>[],
     loader: BatchLoader<NoInfer<Args>, NoInfer<Value>>,
   ): Promise<(Read | undefined)[]> {
-    const answers = await new Batch(this.reader(definition), list, loader as BatchLoader).read();
+    const answers = await readMany(this.reader(definition), list, loader as BatchLoader);
     return answers.map(({ entry }) => valueOf(definition, entry.content) as Read | undefined);
   }
 
-  /** The fleet's current value, or `undefined`, as it also is while Redis is down. It loads nothing. */
+  /** The fleet's current value, or `undefined`, as it may be while Redis is down. It loads nothing. */
   async get<Args, Value, Read = Cached<Value>>(
     definition: CacheDefinition<Args, Value, Read>,
     args: NoInfer<Args>,
@@ -149,7 +154,7 @@ export class StampedeCache {
   async set<Args, Value>(
     definition: CacheDefinition<Args, Value, unknown>,
     args: NoInfer<Args>,
-    value: NoInfer<Value> | null | undefined,
+    value: NoInfer<Value | DeepReadonly<Value>> | null | undefined,
   ): Promise<void> {
     const reader = this.reader(definition);
     const key = reader.keyOf(reader.idOf(args), args);

@@ -31,6 +31,7 @@ export class Flight {
   private state: State = 'resting';
   private asking: Promise<void> | undefined;
   private lastRound: Promise<RoundEnd> | undefined;
+  private hasAsked: boolean = false;
   private loading: Promise<void> | undefined;
   private cancelPoll: (() => void) | undefined;
   /** There is work to do even if nobody waits: a copy to check, or an entry to rebuild. */
@@ -43,10 +44,17 @@ export class Flight {
 
   constructor(
     private readonly runtime: Runtime,
-    /** The latest caller's, so that a flight that never ends does not hold on to an old request. */
-    public task: Task,
+    private task: Task,
     private readonly onEnd: () => void,
   ) {}
+
+  /**
+   * The first caller's task has the first round, so that a batch keeps its keys together. After that
+   * it is the latest caller's, so that a flight that never ends does not hold on to an old request.
+   */
+  offer(task: Task): void {
+    if (this.hasAsked) this.task = task;
+  }
 
   /** @param storeFailed the caller has just waited for the store in vain */
   join(caller: Caller, storeFailed: boolean): Promise<Answer> {
@@ -70,7 +78,7 @@ export class Flight {
   /** Resolves once the store has been asked for all who wait now: by this round, or by the next. */
   async asked(): Promise<void> {
     await this.lastRound;
-    await this.lastRound;
+    await this.lastRound; // The next one by now, if there is one.
   }
 
   /** For a cache that has closed: turns the waiters away, and resolves once no lock is held. */
@@ -108,7 +116,7 @@ export class Flight {
       waiters.failOverdue(clock.now(), () => runtime.unavailable('timeout'));
       const end = this.isWanted ? await (this.lastRound = this.round(storeFailed)) : undefined;
       if (!this.load && (end !== 'queued' || !this.isWanted)) this.releasePermit();
-      storeFailed = false;
+      [storeFailed, this.hasAsked] = [false, true];
     } while (this.state === 'asking-again');
     this.state = 'resting';
 

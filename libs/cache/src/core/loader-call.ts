@@ -55,8 +55,14 @@ export class LoaderCall implements LoadContext {
     return (this.lent ??= new Limiter({ maxLoads: 1 }).addShare());
   }
 
-  isLoading(runtime: Runtime, id: string): boolean {
-    return this.runtime === runtime && this.loads.some(({ key }) => key.id === id);
+  /**
+   * Whether a read by this loader must not wait for the cache. That is so for its own key, which a
+   * route's handler reads through a service. A call for many keys holds all their locks, so two such
+   * calls that read their definition's other keys could wait for each other.
+   */
+  loadsForItself(runtime: Runtime, id: string): boolean {
+    if (runtime !== this.runtime) return false;
+    return this.loads.length > 1 || (this.loads[0]!.key.id === id && !this.delegated.has(id));
   }
 
   /** Whether the other call is this one, or cannot end before this one does. */

@@ -39,13 +39,9 @@ export class Reader extends Runtime {
     );
   }
 
-  /**
-   * Whether a read is to call its loader and share nothing: because the cache is bypassed, or because
-   * it comes from the key's own loader, as when a handler calls a service that reads the same entry.
-   */
+  /** Whether a read is to call its loader and share nothing. */
   isUnshared(id: string): boolean {
-    const parent = LoaderCall.current;
-    return this.deps.isBypassed() || (!!parent?.isLoading(this, id) && !parent.delegated.has(id));
+    return this.deps.isBypassed() || !!LoaderCall.current?.loadsForItself(this, id);
   }
 
   async loadUnshared<Value>(ids: readonly string[], loader: Loader<Value>): Promise<Value> {
@@ -54,7 +50,8 @@ export class Reader extends Runtime {
     if (!delegated) this.reads.miss += ids.length;
     for (const id of ids) delegated?.add(id);
     try {
-      return await loader(parent ?? new AbortController());
+      const load = async (): Promise<Value> => loader(parent ?? new AbortController());
+      return await this.deps.trace('load', this.name, ids.length, load);
     } finally {
       for (const id of ids) delegated?.delete(id);
     }
@@ -218,7 +215,7 @@ export class Reader extends Runtime {
       flight = new Flight(this, task, () => this.flights.delete(id));
       this.flights.set(id, flight);
     }
-    flight.task = task;
+    flight.offer(task);
     return flight;
   }
 

@@ -42,3 +42,15 @@ export class Decorated {
     return null;
   }
 }
+
+const basket = defineCache<string, { items: string[] }>({
+  name: 'basket',
+  key: (id) => [id],
+  fresh: '1m',
+});
+
+export async function setsWhatItGot(cache: StampedeCache): Promise<void> {
+  await cache.set(basket, 'a', await cache.get(basket, 'b'));
+  // @ts-expect-error A value of another shape.
+  await cache.set(basket, 'a', { items: [1] });
+}
