@@ -140,7 +140,7 @@ describe.each(Object.entries(TOPOLOGIES))('getOrLoadMany, on %s', (_, startServe
       const lists = reads.map(([, ids]) => ids.map((id) => from + id));
       const values = reads.map(([index], at) => {
         const [pod, ids] = [pods[index]!, lists[at]!];
-        return ids.length === 1 ? Promise.all([one(pod, ids[0]!)]) : many(pod, ids);
+        return ids.length === 1 ? one(pod, ids[0]!).then((value) => [value]) : many(pod, ids);
       });
       expect(await Promise.all(values)).toEqual(lists.map((ids) => ids.map((id) => `${id} v1`)));
       expect(table.calls.flat()).toHaveLength(new Set(lists.flat()).size);

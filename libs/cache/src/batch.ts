@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { andThen, type Eventual } from './core/eventual.js';
+import { andThen } from './core/eventual.js';
 import { Permit } from './core/limiter.js';
 import { LoaderCall, type LoadContext, type Wanted } from './core/loader-call.js';
 import type { Reader } from './core/reader.js';
@@ -57,7 +57,7 @@ class Batch implements Source {
   private readonly asyncContext: AsyncResource = new AsyncResource('CacheLoad');
   private readonly ids: string[];
   private readonly argsById: Map<string, unknown>;
-  private readonly answers: Map<string, Eventual<Answer>> = new Map();
+  private readonly answers: Map<string, Promise<Answer>> = new Map();
   /** The copies that the store is confirming. Any of them may yet turn out to be a miss. */
   private readonly confirming: Promise<unknown>[] = [];
   private next: NextCall | undefined;
@@ -116,10 +116,10 @@ class Batch implements Source {
     return answer;
   }
 
-  private readShared(id: string): Eventual<Answer> {
+  private readShared(id: string): Promise<Answer> {
     const hit = this.reader.hit(id);
     if (hit instanceof Promise) this.confirming.push(hit);
-    return andThen(hit, (answer) => answer ?? this.readThrough(id));
+    return Promise.resolve(andThen(hit, (answer) => answer ?? this.readThrough(id)));
   }
 
   private async readThrough(id: string): Promise<Answer> {

@@ -78,8 +78,10 @@ export class Reader extends Runtime {
       .get(key, { have: copy?.content.loadId })
       .catch(this.reportStoreFailure);
     const entry = reading && takeReading(this, key, reading, copy, sent).stored;
-    if (!entry) return void this.reads.miss++;
-    return this.count(key.id, { entry, result: entry.freshUntil > sent.at ? 'redis' : 'stale' });
+    if (!entry) this.reads.miss++;
+    return (
+      entry && this.count(key.id, { entry, result: entry.freshUntil > sent.at ? 'redis' : 'stale' })
+    );
   }
 
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */
