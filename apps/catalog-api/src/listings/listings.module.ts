@@ -1,10 +1,11 @@
 import { Module } from '@nestjs/common';
+import { CachedListings } from './cached-listings.js';
 import { ListingsController } from './listings.controller.js';
 import { ListingsRepository } from './listings.repository.js';
 
 @Module({
   controllers: [ListingsController],
-  providers: [ListingsRepository],
-  exports: [ListingsRepository],
+  providers: [CachedListings, ListingsRepository],
+  exports: [CachedListings, ListingsRepository],
 })
 export class ListingsModule {}
