@@ -5,6 +5,10 @@
 ALTER TABLE categories ADD attributes json NOT NULL DEFAULT '{}';
 ALTER TABLE listings ADD attributes json NOT NULL DEFAULT '{}';
 
+-- Other programs write these tables too. The rows so far all hold the default, so none is read.
+ALTER TABLE categories ADD CHECK (json_typeof(attributes) = 'object') NOT VALID;
+ALTER TABLE listings ADD CHECK (json_typeof(attributes) = 'object') NOT VALID;
+
 -- Down Migration
 
 ALTER TABLE categories DROP attributes;

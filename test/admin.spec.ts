@@ -38,7 +38,7 @@ test('lists every definition with its policy and its hot keys', async () => {
 
   await waitUntil(async () => {
     await Promise.all(Array.from({ length: 20 }, () => app.http.get('/listings/mug')));
-    return (await named('listing')).hotKeys[0]?.key === whole('listing:v1:mug');
+    return (await named('listing')).hotKeys[0]?.key === whole('listing:v2:mug');
   }, 'the listing to show as hot');
 });
 
@@ -90,7 +90,7 @@ test('refreshes one warmed entry', async () => {
 
 test('a mistyped or foreign key is refused, and changes nothing', async () => {
   await tierOf('/listings/mug');
-  for (const query of ['key=', 'id=mug', 'key=a%20b', 'key=*', `key=${whole('seller:v1:mug')}`]) {
+  for (const query of ['key=', 'id=mug', 'key=a,b', 'key=*', `key=${whole('seller:v1:mug')}`]) {
     await app.admin.delete(`/admin/cache/listing?${query}`).expect(400);
   }
   await app.admin.delete('/admin/cache/trending?key=7days').expect(400);

@@ -16,6 +16,10 @@ const WRITES = [
   ]),
   ['patch', '/sellers/{id}'],
   ['patch', '/listings/{id}'],
+  ['patch', '/listings'],
+  ['delete', '/categories/{slug}'],
+  ['delete', '/sellers/{id}'],
+  ['delete', '/listings/{id}'],
   ['delete', '/sales/{id}'],
   ['delete', '/reviews/{id}'],
 ];
@@ -86,7 +90,7 @@ describe('errors', () => {
 
 describe('the admin token', () => {
   it.each(WRITES)('guards %s %s', async (method, pattern) => {
-    const path = pattern.replace('{id}', 'x');
+    const path = pattern.replace(/\{\w+\}/, 'x');
     const response = await app.http[method](path).expect(401);
     expect(response.headers['www-authenticate']).toBe('Bearer');
     await plain.admin[method](path).expect(403);
@@ -122,6 +126,7 @@ describe('CORS', () => {
   it('opens the public reads to a listed origin', async () => {
     expect(await allowed(app.http.get('/categories').expect('Vary', /Origin/))).toBe(SHOP);
     expect(await allowed(app.http.get('/listings/none').expect(404))).toBe(SHOP);
+    expect(await allowed(app.http.get('/listings?ids=a,b').expect(200))).toBe(SHOP);
     expect(await allowed(preflight('/categories', 'GET').expect(204))).toBe(SHOP);
   });
 
@@ -152,6 +157,9 @@ describe('OpenAPI', () => {
     const body = document.paths['/sales'].post.requestBody.content['application/json'].schema;
     expect(get.parameters).toMatchObject([{ name: 'id', in: 'path', required: true }]);
     expect(get.responses[200].content['application/json'].schema.required).toContain('status');
+    expect(document.paths['/listings'].get.parameters).toMatchObject([
+      { name: 'ids', in: 'query', required: true, schema: { type: 'string' } },
+    ]);
     expect(body.anyOf).toMatchObject([
       { required: ['id', 'listingId', 'quantity', 'soldAt'] },
       { type: 'array', maxItems: 1000 },

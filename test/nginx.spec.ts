@@ -11,9 +11,11 @@ const ID = 'x-request-id';
 const CONFIG = await readFile(new URL('../docker/nginx.conf', import.meta.url), 'utf8');
 
 const received: string[] = [];
+let lastUrl: string | undefined;
 /** Stands for the pods. It echoes the id, and hangs up on the next `drops` requests. */
 let drops = 0;
-const pod = createServer(({ method, headers, socket }, response) => {
+const pod = createServer(({ method, url, headers, socket }, response) => {
+  lastUrl = url;
   received.push(`${method} ${String(headers[ID])}`);
   if (drops-- > 0) socket.destroy();
   else response.writeHead(200, { [ID]: headers[ID], connection: 'close' }).end();
@@ -76,6 +78,30 @@ it('gives its own refusals the id, and logs them', async () => {
     'a line',
   );
   expect(JSON.parse(line).message).toBe('Request large: POST /sales answered 413');
+});
+
+it('passes ids on as they were encoded, and 100 long ones too', async () => {
+  const ids = Array.from({ length: 100 }, () => 'x'.repeat(128));
+  for (const url of [
+    '/listings/a%2F%2F.%2F%23%3F%25%20%C3%A9',
+    `/listings?ids=${ids.join('%2C')}`,
+  ]) {
+    await http().get(url).expect(200);
+    expect(lastUrl).toBe(url);
+  }
+});
+
+it('refuses a longer URL or header as a pod does', async () => {
+  const long = 'x'.repeat(17_000);
+  for (const send of [
+    () => http().get(`/listings?ids=${long}`),
+    () => http().get('/').set('Cookie', long),
+  ]) {
+    const { body } = await send()
+      .expect(431)
+      .expect(ID, /^[\da-f]{32}$/);
+    expect(body.detail).toContain('fewer ids');
+  }
 });
 
 describe('case 66: when nginx would try no other pod', () => {

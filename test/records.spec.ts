@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { useApp } from './support/app.js';
-import { blocked, hold } from './support/locks.js';
+import { queueBehind } from './support/locks.js';
 import { category, listing, review, sale, seller, stock } from './support/records.js';
 import { useServers } from './support/servers.js';
 
@@ -14,7 +14,7 @@ const numbered = (count, make) => Array.from({ length: count }, (_, at) => make(
 
 describe('writing', () => {
   it('gives back what was written, with initial values for what was left out', async () => {
-    expect(await read('/listings/mug')).toEqual(listing({ status: 'active' }));
+    expect(await read('/listings/mug')).toEqual(listing({ status: 'active', attributes: {} }));
     expect(await read('/sellers/kiln')).toEqual(seller({ bio: null }));
     expect(await rows(`SELECT trending FROM categories`)).toEqual([{ trending: true }]);
   });
@@ -25,7 +25,7 @@ describe('writing', () => {
       category({ slug: 'Zen' }),
     ]);
     expect((await read('/categories')).categories).toEqual(
-      ['Zen', 'art', 'ceramics'].map((slug) => category({ slug })),
+      ['Zen', 'art', 'ceramics'].map((slug) => category({ slug, attributes: {} })),
     );
   });
 
@@ -109,7 +109,7 @@ describe('writing', () => {
 
   it('patches the given fields and answers the record', async () => {
     await post('/listings', listing({ id: 'bowl' }));
-    const expected = listing({ id: 'bowl', stock: 0, status: 'archived' });
+    const expected = listing({ id: 'bowl', stock: 0, status: 'archived', attributes: {} });
     await app.admin
       .patch('/listings/bowl')
       .send({ stock: 0, status: 'Archived' })
@@ -125,7 +125,13 @@ describe('refusing', () => {
     ['/categories', category({ slug: 'a b' }), 'slug', /1 to 64/],
     ['/categories', category({ trending: 'no' }), 'trending', /true or false/],
     ['/categories', category({ trending: null }), 'trending', /true or false/],
-    ['/sellers', seller({ id: 'x'.repeat(65) }), 'id', /1 to 64/],
+    ['/listings', listing({ category: 'a b' }), 'category', /1 to 64/],
+    ...['', 'x'.repeat(129), 'a,b', 'a\n', '\x7f', '\x85', '\ud83d'].map((id) => [
+      '/sellers',
+      seller({ id }),
+      'id',
+      /1 to 128/,
+    ]),
     ['/sellers', seller({ id: 2 ** 53 }), 'id', /below 2\^53/],
     ['/sellers', seller({ id: 1.5 }), 'id', /integer/],
     ['/sellers', seller({ name: undefined }), 'name', /is required/],
@@ -199,17 +205,7 @@ describe('refusing', () => {
 });
 
 describe('under concurrency', () => {
-  /** Starts the requests one by one behind the locks of `sql`, then lets them all go. */
-  async function behind(sql, ...requests) {
-    const commit = await hold(app.database, sql);
-    const statuses = [];
-    for (const request of requests) {
-      statuses.push(request.then(({ status }) => status));
-      await blocked(app.database, statuses.length);
-    }
-    await commit();
-    return Promise.all(statuses);
-  }
+  const behind = (sql, ...requests) => queueBehind(app.database, sql, ...requests);
 
   it('keeps the value that another writer gave an omitted field meanwhile', async () => {
     await post('/listings', listing({ id: 'raced' }));

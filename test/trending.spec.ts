@@ -279,7 +279,7 @@ describe('writing', () => {
     await app.http
       .get('/categories')
       .expect('Cache-Control', 'no-cache')
-      .expect({ categories: [{ slug: 'ceramics', name: 'Pottery' }] });
+      .expect({ categories: [{ slug: 'ceramics', name: 'Pottery', attributes: {} }] });
     for (const path of paths) await everywhere(path, ({ text }) => text.includes('Pottery'));
 
     await app.admin

@@ -36,7 +36,12 @@ it('migrates the schema of 0.1.0 whole, for pods that are no superuser and own n
   const before = await contents();
   expect(before.map(({ length }) => length)).toEqual([1, 1, 1, 1, 1, 1, 3]);
   expect(await catalog(['migrate'], { DATABASE_URL: url })).toMatchObject({ exitCode: 0 });
-  expect(await contents()).toEqual(before);
+  const gainsAttributes = (at: number) => ['categories', 'listings'].includes(TABLES[at]!);
+  expect(await contents()).toEqual(
+    before.map((rows, at) =>
+      gainsAttributes(at) ? rows.map((row) => ({ ...(row as object), attributes: {} })) : rows,
+    ),
+  );
 
   // A pod of 0.1.0 deletes what it reads, so it must be unable to.
   await expect(database.query('SELECT id FROM cache_outbox')).rejects.toThrow('does not exist');
@@ -50,4 +55,16 @@ it('migrates the schema of 0.1.0 whole, for pods that are no superuser and own n
   await oneSecondOfReads([pod], '/sellers/kiln');
   await cacheOn([pod], '/sellers/kiln');
   expect(await answers([pod], '/sellers/kiln')).toMatchObject([{ name: 'Unseen' }]);
+
+  const attributes = { image: 'mug.jpg' };
+  await pod.admin
+    .patch('/listings')
+    .send([{ id: 'mug', attributes }])
+    .expect(200);
+  expect(await answers([pod], '/listings/mug')).toMatchObject([
+    { priceCents: 2 ** 53 - 1, attributes },
+  ]);
+  for (const path of ['/listings/mug', '/sellers/kiln', '/categories/ceramics']) {
+    await pod.admin.delete(path).expect(204);
+  }
 });

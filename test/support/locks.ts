@@ -21,3 +21,22 @@ export async function blocked(database: Database, count: number) {
                WHERE datname = current_database() AND wait_event_type = 'Lock'`;
   await waitUntil(async () => (await database.query(sql)).length >= count, `${count} blocked`);
 }
+
+/** Starts the requests one by one behind the locks of `sql`, lets them go, and gives their statuses. */
+export async function queueBehind(
+  database: Database,
+  sql: string,
+  ...requests: PromiseLike<{ status: number }>[]
+) {
+  const commit = await hold(database, sql);
+  const statuses: PromiseLike<number>[] = [];
+  try {
+    for (const request of requests) {
+      statuses.push(request.then(({ status }) => status));
+      await blocked(database, statuses.length);
+    }
+  } finally {
+    await commit();
+  }
+  return Promise.all(statuses);
+}

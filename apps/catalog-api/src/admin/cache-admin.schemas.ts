@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { DefinitionReport, EntryReport } from '#cache';
-import { id, record } from '../records/fields.js';
+import { record, slug } from '../records/fields.js';
 
 export const cacheParams = z.object({
-  name: id.meta({ description: "A cache definition's name.", example: 'trending' }),
+  name: slug.meta({ description: "A cache definition's name.", example: 'trending' }),
 });
 export type CacheParams = z.output<typeof cacheParams>;
 
@@ -11,11 +11,10 @@ export type CacheParams = z.output<typeof cacheParams>;
 export const keyQuery = record({
   key: z
     .string('must be given once')
-    .trim()
     .min(1, 'must not be empty')
-    .max(1000, 'must be at most 1,000 characters')
+    .max(2000, 'must be at most 2,000 characters')
     .optional()
-    .describe("One entry: its Redis key, or what follows the definition's prefix, such as an id."),
+    .describe("One entry: its Redis key, a record's id, or what follows a ranking's prefix."),
 });
 export type KeyQuery = z.output<typeof keyQuery>;
 

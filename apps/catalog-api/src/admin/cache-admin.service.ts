@@ -1,12 +1,17 @@
 import { BadRequestException, Injectable } from '@nestjs/common';
 import { type DefinitionAdmin, StampedeCache } from '#cache';
 import { InvalidFieldsException, notFound } from '../http/problem.js';
+import { listingCache } from '../listings/listings.cache.js';
+import { sellerCache } from '../sellers/sellers.cache.js';
 import { categoryTrendingCache, HOME_PAGE, trendingCache } from '../trending/trending.caches.js';
 import { TRENDING_WINDOWS } from '../trending/trending.schemas.js';
 import type { Definitions, Inspection, Refreshed } from './cache-admin.schemas.js';
+import { recordKey } from './record-key.js';
 
 /** A definition and, unless all its entries are meant, one entry's key. */
 type Target = [admin: DefinitionAdmin, key: string | undefined];
+
+const KEYED_BY_ID = new Set([listingCache.name, sellerCache.name]);
 
 const WINDOW = `(${TRENDING_WINDOWS.join('|')})`;
 
@@ -57,9 +62,11 @@ export class CacheAdminService {
     return admin.invalidate(key);
   }
 
-  private target(name: string, key: string | undefined): Target {
+  private target(name: string, given: string | undefined): Target {
     const admin = this.cache.admin().find((each) => each.name === name) ?? notFound('cache', name);
-    if (key !== undefined && !(admin.accepts(key) && (KEY_ENDINGS[name]?.test(key) ?? true))) {
+    if (given === undefined) return [admin, undefined];
+    const key = KEYED_BY_ID.has(name) ? recordKey(admin.report().prefix, given) : given.trim();
+    if (!(admin.accepts(key) && (KEY_ENDINGS[name]?.test(key) ?? true))) {
       throw new InvalidFieldsException(400, [
         { field: 'key', detail: `is not a key of "${name}"` },
       ]);

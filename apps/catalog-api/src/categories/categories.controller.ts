@@ -1,8 +1,8 @@
-import { Body, Controller, Get } from '@nestjs/common';
+import { Body, Controller, Get, Param } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { Cached } from '#cache';
 import type { Written } from '../records/batch.js';
-import { PostBatch } from '../records/routes.js';
+import { DeleteUnlessListed, PostBatch } from '../records/routes.js';
 import { categoriesCache } from './categories.cache.js';
 import { CategoriesRepository } from './categories.repository.js';
 import {
@@ -10,6 +10,8 @@ import {
   categoryBatch,
   type CategoryList,
   categoryListSchema,
+  type SlugParams,
+  slugParams,
 } from './categories.schemas.js';
 
 @Controller('categories')
@@ -27,5 +29,10 @@ export class CategoriesController {
   @PostBatch('Create or update categories')
   upsert(@Body({ schema: categoryBatch }) categories: Category[]): Promise<Written> {
     return this.categories.upsert(categories);
+  }
+
+  @DeleteUnlessListed('Delete a category that has no listings', 'slug')
+  delete(@Param({ schema: slugParams }) { slug }: SlugParams): Promise<void> {
+    return this.categories.delete(slug);
   }
 }

@@ -16,7 +16,7 @@ export class CategoriesRepository {
 
   @Loads(categoriesCache)
   async list(): Promise<CategoryList> {
-    const sql = 'SELECT slug, name FROM categories ORDER BY slug';
+    const sql = 'SELECT slug, name, attributes FROM categories ORDER BY slug';
     return { categories: await this.database.query(sql, [], { isRead: true }) };
   }
 
@@ -27,5 +27,9 @@ export class CategoriesRepository {
       slugs,
       categoriesTable.upsert(this.database, categories),
     );
+  }
+
+  delete(slug: string): Promise<void> {
+    return this.relay.announce('categories', [slug], categoriesTable.delete(this.database, slug));
   }
 }

@@ -1,15 +1,22 @@
 import { z } from 'zod';
+import { attributes } from '../records/attributes.js';
 import { batchOf } from '../records/batch.js';
-import { flag, id, name, record } from '../records/fields.js';
+import { flag, name, record, slug } from '../records/fields.js';
 
 export const categorySchema = record({
-  slug: id,
+  slug,
   name,
   trending: flag.optional().describe('False hides it from both trending routes. True at first.'),
+  attributes: attributes.optional(),
 }).meta({ example: { slug: 'ceramics', name: 'Ceramics' } });
 export type Category = z.output<typeof categorySchema>;
 
 export const categoryBatch = batchOf(categorySchema, 'slug');
 
-export const categoryListSchema = z.object({ categories: z.array(z.object({ slug: id, name })) });
+export const slugParams = z.object({ slug });
+export type SlugParams = z.output<typeof slugParams>;
+
+export const categoryListSchema = z.object({
+  categories: z.array(z.object({ slug, name, attributes })),
+});
 export type CategoryList = z.output<typeof categoryListSchema>;

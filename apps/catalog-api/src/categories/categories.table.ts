@@ -8,5 +8,6 @@ export const categoriesTable = new Table<Category>({
     slug: { name: 'slug', type: 'text' },
     name: { name: 'name', type: 'text' },
     trending: { name: 'trending', type: 'boolean', initial: true },
+    attributes: { name: 'attributes', type: 'json', initial: {} },
   },
 });

@@ -121,8 +121,9 @@ export class Database implements Queryable, OnApplicationShutdown {
   /** Commits if `work` resolves, and rolls back if it rejects. The deadline is per statement. */
   transaction<T>(
     work: (tx: Queryable) => Promise<T>,
-    { timeoutMs = DEFAULT_TIMEOUT_MS }: Deadline = {},
+    { timeoutMs = DEFAULT_TIMEOUT_MS, isWrite = false }: Omit<QueryOptions, 'isRead'> = {},
   ): Promise<T> {
+    if (isWrite) return this.amongWrites(() => this.transaction(work, { timeoutMs }));
     return this.withConnection(async (connection) => {
       let open = true;
       const tx: Queryable = {

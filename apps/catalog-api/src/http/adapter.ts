@@ -63,7 +63,10 @@ function refuseBadUrl(error: FastifyError, reply: FastifyReply, report: Report):
 
 const BAD_HTTP = new Map([
   ['ERR_HTTP_REQUEST_TIMEOUT', problem(408, 'The request took too long to arrive.')],
-  ['HPE_HEADER_OVERFLOW', problem(431, 'The URL and the headers are too long.')],
+  [
+    'HPE_HEADER_OVERFLOW',
+    problem(431, 'The URL and the headers are too long: over 16 KiB. Send fewer ids or cookies.'),
+  ],
 ]);
 
 function refuseBadHttp(error: ConnectionError, socket: Socket, report: Report): void {

@@ -2,7 +2,7 @@ import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '
 import type { FastifyReply } from 'fastify';
 import { CacheUnavailableError } from '#cache';
 import { DatabaseUnavailableError, sqlState } from '../database/errors.js';
-import { UnknownReferencesError } from '../records/table.js';
+import { StillReferencedError, UnknownReferencesError } from '../records/table.js';
 import { FailureLog } from './failure-log.js';
 import { InvalidFieldsException, type Problem, problem, PROBLEM_JSON } from './problem.js';
 
@@ -38,6 +38,7 @@ function toProblem(error: unknown): Problem {
   if (error instanceof UnknownReferencesError) {
     return toProblem(new InvalidFieldsException(422, error.references));
   }
+  if (error instanceof StillReferencedError) return problem(409, error.message);
   if (error instanceof InvalidFieldsException) {
     return problem(error.getStatus(), error.message, error.errors);
   }

@@ -35,6 +35,8 @@ function valueReader(field: Field, isKey: boolean, times: TimeReader): CellReade
       return (cell) => TRUE.test(cell) || (FALSE.test(cell) ? false : cell);
     case 'timestamptz':
       return (cell) => times.read(cell);
+    case 'json':
+      return readJson;
     case 'integer':
     case 'bigint':
       return field.name.endsWith('_cents') ? readCents : readInteger;
@@ -44,6 +46,14 @@ function valueReader(field: Field, isKey: boolean, times: TimeReader): CellReade
 function readId(cell: string): unknown {
   if (!SCIENTIFIC.test(cell)) return cell;
   return new Unreadable('is an id that a spreadsheet has rounded. Export the column as text');
+}
+
+function readJson(cell: string): unknown {
+  try {
+    return JSON.parse(cell);
+  } catch {
+    return cell;
+  }
 }
 
 function readInteger(cell: string): unknown {

@@ -1,23 +1,50 @@
-import { Body, Controller, Param } from '@nestjs/common';
+import { Body, Controller, Get, Header, Param, Query } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { Cached } from '#cache';
-import { notFound } from '../http/problem.js';
+import { ApiProblem, notFound } from '../http/problem.js';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
-import { GetRecord, PatchRecord, PostBatch } from '../records/routes.js';
+import { DeleteRecord, GetRecord, PatchBatch, PatchRecord, PostBatch } from '../records/routes.js';
+import { type CachedListing, CachedListings } from './cached-listings.js';
 import { listingCache } from './listings.cache.js';
 import { ListingsRepository } from './listings.repository.js';
 import {
+  foundListingsSchema,
+  type IdsQuery,
+  idsQuery,
   type Listing,
   listingBatch,
   type ListingChanges,
   listingChanges,
+  type ListingUpdate,
+  listingUpdates,
   type StoredListing,
   storedListingSchema,
 } from './listings.schemas.js';
 
 @Controller('listings')
 export class ListingsController {
-  constructor(private readonly listings: ListingsRepository) {}
+  constructor(
+    private readonly listings: ListingsRepository,
+    private readonly cached: CachedListings,
+  ) {}
+
+  @Get()
+  @Header('Cache-Control', 'no-cache')
+  @ApiOperation({ summary: 'Get up to 100 listings' })
+  @ApiOkResponse({ description: 'Each as fresh as alone.', standardSchema: foundListingsSchema })
+  @ApiProblem(400, 'An id is invalid, or there are too many.')
+  @ApiProblem(431, 'The URL and the headers are over 16 KiB. Ask for fewer ids.')
+  @ApiProblem(503, 'Try again after `Retry-After` seconds.')
+  async findMany(
+    @Query({ schema: idsQuery }) { ids }: IdsQuery,
+  ): Promise<{ listings: CachedListing[]; missing: string[] }> {
+    const found = await this.cached.findMany(ids);
+    return {
+      listings: found.filter((listing) => listing !== undefined),
+      missing: ids.filter((_, at) => found[at] === undefined),
+    };
+  }
 
   @GetRecord('Get a listing', storedListingSchema)
   @Cached(listingCache, { audience: 'everyone', public: true })
@@ -36,5 +63,15 @@ export class ListingsController {
     @Body({ schema: listingChanges }) changes: ListingChanges,
   ): Promise<StoredListing> {
     return (await this.listings.patch(id, changes)) ?? notFound('listing', id);
+  }
+
+  @PatchBatch('Change some fields of many listings, as a price and stock feed does')
+  patchMany(@Body({ schema: listingUpdates }) updates: ListingUpdate[]): Promise<Written> {
+    return this.listings.patchMany(updates);
+  }
+
+  @DeleteRecord('Delete a listing, with its sales and reviews')
+  delete(@Param({ schema: idParams }) { id }: IdParams): Promise<void> {
+    return this.listings.delete(id);
   }
 }

@@ -1,14 +1,18 @@
-import type { z } from 'zod';
+import { z } from 'zod';
+import { attributes } from '../records/attributes.js';
 import { batchOf } from '../records/batch.js';
-import { id, integer, MAX_INTEGER, name, oneOf, record } from '../records/fields.js';
+import { id, integer, MAX_INTEGER, name, oneOf, record, slug } from '../records/fields.js';
+
+const MAX_IDS = 100;
 
 const fields = {
   sellerId: id,
-  category: id.describe("A category's slug."),
+  category: slug.describe("A category's slug."),
   title: name,
   priceCents: integer(0, Number.MAX_SAFE_INTEGER),
   stock: integer(0, MAX_INTEGER),
   status: oneOf('active', 'archived').optional().describe('Active at first.'),
+  attributes: attributes.optional(),
 };
 
 export const listingSchema = record({ id, ...fields }).meta({
@@ -30,5 +34,31 @@ export const listingChanges = record(fields)
   .meta({ example: { priceCents: 1900 } });
 export type ListingChanges = z.output<typeof listingChanges>;
 
+const listingUpdate = record({ id, ...listingChanges.shape }).meta({
+  example: { id: 'mug-1', priceCents: 1900, stock: 7 },
+});
+export type ListingUpdate = z.output<typeof listingUpdate>;
+
+export const listingUpdates = batchOf(listingUpdate, 'id');
+
 export const storedListingSchema = listingSchema.required();
 export type StoredListing = Required<Listing>;
+
+/** A repeated parameter adds to the list. Empty places are skipped, and a repeated id counts once. */
+export const idsQuery = z.object({
+  ids: z
+    .preprocess(
+      (lists) => (Array.isArray(lists) ? lists.join(',') : lists),
+      z.string('is required, as in ?ids=a,b,c'),
+    )
+    .transform((list): unknown[] => [...new Set(list.split(','))].filter((each) => each !== ''))
+    .pipe(z.array(z.unknown()).max(MAX_IDS, `must have at most ${MAX_IDS} ids`))
+    .pipe(z.array(id))
+    .meta({ description: 'Up to 100 ids, with commas between them.', example: 'mug-1,mug-2' }),
+});
+export type IdsQuery = z.output<typeof idsQuery>;
+
+export const foundListingsSchema = z.object({
+  listings: z.array(storedListingSchema).describe('In the order asked.'),
+  missing: z.array(id).describe('The ids that no listing has, in the order asked.'),
+});

@@ -16,5 +16,6 @@ export const listingsTable = new Table<Listing>({
     priceCents: { name: 'price_cents', type: 'bigint' },
     stock: { name: 'stock', type: 'integer' },
     status: { name: 'status', type: 'text', initial: 'active' },
+    attributes: { name: 'attributes', type: 'json', initial: {} },
   },
 });

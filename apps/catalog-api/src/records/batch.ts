@@ -7,7 +7,7 @@ export const writtenSchema = z.object({ written: z.int().min(0).max(MAX_ITEMS) }
 export type Written = z.output<typeof writtenSchema>;
 
 /**
- * The body of a `POST`: one item, or an array of items with distinct keys. Either becomes an
+ * The body of a batch write: one item, or an array of items with distinct keys. Either becomes an
  * array. OpenAPI sees a union, but validation picks the branch itself: a union's errors would not
  * name the field.
  */

@@ -20,12 +20,30 @@ export function record<Shape extends z.ZodRawShape>(
   });
 }
 
-/** An id or a slug. A larger integer than 2^53 has already lost digits in JSON, and is refused. */
-export const id = z.preprocess(
-  (value) => (Number.isSafeInteger(value) ? String(value) : value),
-  z
-    .string(expecting('must be a string, or an integer below 2^53'))
-    .regex(/^[A-Za-z0-9_-]{1,64}$/, 'must be 1 to 64 of A-Z a-z 0-9 _ -'),
+/** Text that names a record. A larger integer than 2^53 has already lost digits, and is refused. */
+function identifier(rule: (string: z.ZodString) => z.ZodString): z.ZodType<string> {
+  return z.preprocess(
+    (value) => (Number.isSafeInteger(value) ? String(value) : value),
+    rule(z.string(expecting('must be a string, or an integer below 2^53'))),
+  );
+}
+
+/** Counts code points. Commas separate the ids of a list, and line breaks those of an import. */
+const ID = /^[^,\p{Control}\p{Surrogate}]{1,128}$/u;
+
+/** The caller's own name for a record, kept exactly: not trimmed, folded or normalised. */
+export const id = identifier((string) =>
+  string
+    .refine(
+      (value) => ID.test(value),
+      'must be 1 to 128 characters, without commas or control characters',
+    )
+    // Few OpenAPI tools read Unicode classes in a pattern.
+    .meta({ minLength: 1, maxLength: 128 }),
+);
+
+export const slug = identifier((string) =>
+  string.regex(/^[A-Za-z0-9_-]{1,64}$/, 'must be 1 to 64 of A-Z a-z 0-9 _ -'),
 );
 
 export const idParams = z.compile(z.object({ id }));

@@ -9,6 +9,7 @@ import { writtenSchema } from './batch.js';
 
 const invalid = ApiProblem(400, 'A field is missing, unknown or invalid.');
 const missing = ApiProblem(404, 'There is no such record.');
+const tooLarge = ApiProblem(413, 'The body is over 2 MB.');
 const unknownReference = ApiProblem(422, 'A field refers to a record that does not exist.');
 const unavailable = ApiProblem(503, 'Try again after `Retry-After` seconds.');
 
@@ -38,8 +39,27 @@ export function PostBatch(summary: string): MethodDecorator {
     }),
     ApiOkResponse({ description: 'Every item is stored.', standardSchema: writtenSchema }),
     invalid,
-    ApiProblem(413, 'The body is over 2 MB.'),
+    tooLarge,
     unknownReference,
+    unavailable,
+  );
+}
+
+/** `PATCH /` */
+export function PatchBatch(summary: string): MethodDecorator {
+  return applyDecorators(
+    Patch(),
+    AdminOnly(),
+    ApiOperation({
+      summary,
+      description:
+        'Takes up to 1,000 partial records with their ids, and changes all or none. ' +
+        'A field that is left out keeps its stored value.',
+    }),
+    ApiOkResponse({ description: 'Every change is stored.', standardSchema: writtenSchema }),
+    invalid,
+    tooLarge,
+    ApiProblem(422, 'An id, or a record that a field refers to, does not exist.'),
     unavailable,
   );
 }
@@ -58,10 +78,10 @@ export function PatchRecord(summary: string, schema: z.ZodType): MethodDecorator
   );
 }
 
-/** `DELETE /:id` */
-export function DeleteRecord(summary: string): MethodDecorator {
+/** `DELETE /:id`, or under another name for the key. */
+export function DeleteRecord(summary: string, key = 'id'): MethodDecorator {
   return applyDecorators(
-    Delete(':id'),
+    Delete(`:${key}`),
     HttpCode(204),
     AdminOnly(),
     ApiOperation({ summary }),
@@ -69,4 +89,9 @@ export function DeleteRecord(summary: string): MethodDecorator {
     invalid,
     unavailable,
   );
+}
+
+/** The same, for a record that listings refer to. */
+export function DeleteUnlessListed(summary: string, key?: string): MethodDecorator {
+  return applyDecorators(DeleteRecord(summary, key), ApiProblem(409, 'It still has listings.'));
 }

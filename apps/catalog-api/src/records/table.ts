@@ -1,8 +1,10 @@
 import type { Queryable, QueryOptions } from '../database/database.js';
+import { sqlState } from '../database/errors.js';
 import {
   type Column,
   type Field,
   isOptional,
+  patchManySql,
   patchSql,
   selectManySql,
   selectSql,
@@ -11,6 +13,7 @@ import {
 
 const READ: QueryOptions = { isRead: true };
 const WRITE: QueryOptions = { isWrite: true };
+const FOREIGN_KEY_VIOLATION = '23503';
 
 interface Reference {
   field: string;
@@ -33,6 +36,15 @@ export class UnknownReferencesError extends Error {
   }
 }
 
+/** Listings refer to this seller or category, so it was not deleted. */
+export class StillReferencedError extends Error {
+  override readonly name = 'StillReferencedError';
+
+  constructor(key: string) {
+    super(`"${key}" still has listings, active or archived. Delete or move them first.`);
+  }
+}
+
 export interface TableDefinition<Item> {
   name: string;
   key: keyof Item & string;
@@ -43,7 +55,7 @@ export interface TableDefinition<Item> {
 export class Table<Item extends Record<string, unknown>> {
   readonly key: keyof Item & string;
   readonly fields: readonly Field[];
-  private readonly sql: Record<'select' | 'selectMany' | 'upsert' | 'delete', string>;
+  private readonly sql: Record<'select' | 'selectMany' | 'upsert' | 'patchMany' | 'delete', string>;
   private readonly patchSql: (changed: readonly Field[]) => string;
 
   constructor({ name, key, columns }: TableDefinition<Item>) {
@@ -54,6 +66,7 @@ export class Table<Item extends Record<string, unknown>> {
       select: selectSql(name, keyColumn, this.fields),
       selectMany: selectManySql(name, keyColumn, this.fields),
       upsert: upsertSql(name, keyColumn, this.fields),
+      patchMany: patchManySql(name, keyColumn, this.fields),
       delete: `DELETE FROM ${name} WHERE ${keyColumn} = $1`,
     };
     this.patchSql = (changed) => patchSql(name, keyColumn, this.fields, changed);
@@ -74,8 +87,28 @@ export class Table<Item extends Record<string, unknown>> {
    * none. That error leaves a surrounding transaction usable.
    */
   async upsert(database: Queryable, items: readonly Item[]): Promise<{ written: number }> {
-    const unknown = await this.write(database, items);
-    if (unknown.length > 0) throw new UnknownReferencesError(unknown);
+    const values = this.fields.map(({ field, initial }) =>
+      items.map((item) => (item[field] === undefined ? initial : item[field])),
+    );
+    const omitting = this.fields
+      .filter(isOptional)
+      .map(({ field }) =>
+        items.filter((item) => item[field] === undefined).map((item) => item[this.key]),
+      );
+    await writeBatch(database, this.sql.upsert, [...values, ...omitting]);
+    return { written: items.length };
+  }
+
+  /**
+   * Changes the given fields of the items, whose keys must differ. If a key or a reference is
+   * unknown, it throws `UnknownReferencesError` and changes none. It cannot set a field to null.
+   */
+  async patchMany(
+    database: Queryable,
+    items: readonly { [Name in keyof Item]?: NonNullable<Item[Name]> }[],
+  ): Promise<{ written: number }> {
+    const values = this.fields.map(({ field }) => items.map((item) => item[field]));
+    await writeBatch(database, this.sql.patchMany, values);
     return { written: items.length };
   }
 
@@ -95,26 +128,21 @@ export class Table<Item extends Record<string, unknown>> {
     return outcome?.record ?? undefined;
   }
 
+  /** Deletes the record if there is one, or throws `StillReferencedError`. */
   async delete(database: Queryable, key: string): Promise<void> {
-    await database.query(this.sql.delete, [key], WRITE);
+    try {
+      await database.query(this.sql.delete, [key], WRITE);
+    } catch (error) {
+      throw sqlState(error) === FOREIGN_KEY_VIOLATION ? new StillReferencedError(key) : error;
+    }
   }
+}
 
-  private async write(database: Queryable, items: readonly Item[]): Promise<UnknownReference[]> {
-    const values = this.fields.map(({ field, initial }) =>
-      items.map((item) => (item[field] === undefined ? initial : item[field])),
-    );
-    const omitting = this.fields
-      .filter(isOptional)
-      .map(({ field }) =>
-        items.filter((item) => item[field] === undefined).map((item) => item[this.key]),
-      );
-    const rows = await database.query<Reference & { index: number }>(
-      this.sql.upsert,
-      [...values, ...omitting],
-      WRITE,
-    );
-    return rows.map((row) => ({ index: row.index, ...describe(row) }));
-  }
+/** Runs a statement whose rows are the reasons why it wrote nothing. */
+async function writeBatch(database: Queryable, sql: string, params: unknown[][]): Promise<void> {
+  const rows = await database.query<Reference & { index: number }>(sql, params, WRITE);
+  if (rows.length === 0) return;
+  throw new UnknownReferencesError(rows.map((row) => ({ index: row.index, ...describe(row) })));
 }
 
 function describe({ field, value }: Reference): UnknownReference {

@@ -3,7 +3,7 @@ import { Cached } from '#cache';
 import { notFound } from '../http/problem.js';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
-import { GetRecord, PatchRecord, PostBatch } from '../records/routes.js';
+import { DeleteUnlessListed, GetRecord, PatchRecord, PostBatch } from '../records/routes.js';
 import { sellerCache } from './sellers.cache.js';
 import { SellersRepository } from './sellers.repository.js';
 import {
@@ -36,5 +36,10 @@ export class SellersController {
     @Body({ schema: sellerChanges }) changes: SellerChanges,
   ): Promise<StoredSeller> {
     return (await this.sellers.patch(id, changes)) ?? notFound('seller', id);
+  }
+
+  @DeleteUnlessListed('Delete a seller who has no listings')
+  delete(@Param({ schema: idParams }) { id }: IdParams): Promise<void> {
+    return this.sellers.delete(id);
   }
 }

@@ -28,4 +28,8 @@ export class SellersRepository {
   patch(id: string, changes: SellerChanges): Promise<StoredSeller | undefined> {
     return this.relay.announce('sellers', [id], sellersTable.patch(this.database, id, changes));
   }
+
+  delete(id: string): Promise<void> {
+    return this.relay.announce('sellers', [id], sellersTable.delete(this.database, id));
+  }
 }

@@ -3,7 +3,7 @@ import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import { z } from 'zod';
 import { Cached } from '#cache';
 import { ApiProblem, notFound } from '../http/problem.js';
-import { id } from '../records/fields.js';
+import { slug } from '../records/fields.js';
 import { categoryTrendingCache, trendingCache } from './trending.caches.js';
 import {
   type TrendingCategories,
@@ -15,7 +15,7 @@ import {
 } from './trending.schemas.js';
 import { TrendingService } from './trending.service.js';
 
-const categoryParams = z.compile(z.object({ category: id.describe("A category's slug.") }));
+const categoryParams = z.compile(z.object({ category: slug.describe("A category's slug.") }));
 
 @Controller('trending')
 @ApiProblem(400, 'A parameter is invalid.')
