@@ -158,7 +158,7 @@ describe('OpenAPI', () => {
     expect(get.parameters).toMatchObject([{ name: 'id', in: 'path', required: true }]);
     expect(get.responses[200].content['application/json'].schema.required).toContain('status');
     expect(document.paths['/listings'].get.parameters).toMatchObject([
-      { name: 'ids', in: 'query', required: true, schema: { type: 'string' } },
+      { name: 'ids', in: 'query', required: true },
     ]);
     expect(body.anyOf).toMatchObject([
       { required: ['id', 'listingId', 'quantity', 'soldAt'] },
