@@ -80,12 +80,14 @@ describe('PATCH /listings', () => {
   });
 
   it('applies to what another writer has committed meanwhile', async () => {
-    await create('raced');
+    const ids = ['restocked', 'retitled'];
+    await create(...ids);
     await behind(
-      `UPDATE listings SET stock = 1, title = 'Theirs' WHERE id = 'raced'`,
-      patch([{ id: 'raced', stock: 12 }]),
+      `UPDATE listings SET stock = 1, title = CASE id WHEN 'retitled' THEN 'Theirs' ELSE title END
+       WHERE id IN ('restocked', 'retitled')`,
+      patch(ids.map((id) => ({ id, stock: 12 }))),
     );
-    expect(await many('raced')).toMatchObject([{ stock: 12, title: 'Theirs' }]);
+    expect(await many(...ids)).toMatchObject([{ stock: 12 }, { stock: 12, title: 'Theirs' }]);
   });
 
   it('changes nothing if a listing is deleted meanwhile', async () => {
