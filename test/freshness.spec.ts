@@ -133,7 +133,7 @@ describe("within 1 s of another program's SQL", () => {
     expect(await everywhere('/listings/moved')).toEqual(both(404));
     expect(await everywhere('/sellers/kiln')).toMatchObject(both({ bio: 'By SQL' }));
     for (const { categories } of await everywhere('/categories')) {
-      expect(categories).toContainEqual({ slug: 'ceramics', name: 'By SQL' });
+      expect(categories).toContainEqual({ slug: 'ceramics', name: 'By SQL', attributes: {} });
     }
   });
 

@@ -75,7 +75,7 @@ describe('any form of a file', () => {
 
   it("names a fault by the file's own line", async () => {
     const property = fc.asyncProperty(sellers, forms, async (records, form) => {
-      const content = write([...records, { id: 'bad!', name: 'Last' }], form);
+      const content = write([...records, { id: 'bad\x7f', name: 'Last' }], form);
       const line = content.split(BREAK).length;
       expect(await refusal('sellers', save(content, form))).toMatch(`line ${line}, column`);
     });
@@ -226,7 +226,7 @@ describe('refuses', () => {
   it.each([
     ['an open quote', 'a,"', 'text\n', /line 2: starts a row of over a million/],
     ['a line of delimiters', 'a', ',', /line 2: starts a row of over a million/],
-    ['bad rows', '', 'bad!,A\n', /line 21, .*\n {2}There may be more/],
+    ['bad rows', '', 'bad\x7f,A\n', /line 21, .*\n {2}There may be more/],
   ])('%s without reading to the end', async (_, start, repeated, message) => {
     function* endless() {
       yield Buffer.from(`id,name\n${start}`);
