@@ -7,6 +7,7 @@ import { CachingModule } from './caching/caching.module.js';
 import { CategoriesModule } from './categories/categories.module.js';
 import { DatabaseModule } from './database/database.module.js';
 import { HealthModule } from './health/health.module.js';
+import { HomeModule } from './home/home.module.js';
 import { FailureLog } from './http/failure-log.js';
 import { ProblemFilter } from './http/problem.filter.js';
 import { ValidationPipe } from './http/validation.pipe.js';
@@ -29,6 +30,7 @@ import { TrendingModule } from './trending/trending.module.js';
     CachingModule,
     HealthModule,
     TrendingModule,
+    HomeModule,
     CategoriesModule,
     SellersModule,
     ListingsModule,

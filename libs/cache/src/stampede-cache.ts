@@ -30,6 +30,8 @@ export interface Peeked<Value, Read = Cached<Value>> {
   readonly value: Read;
   readonly ageMs: number;
   readonly stale: boolean;
+  /** Zero or less once it is stale. */
+  readonly freshForMs: number;
 }
 
 /** The calls that read and change entries. Each definition's work is done by its `Reader`. */
@@ -179,7 +181,8 @@ export class StampedeCache {
     const now = this.clock.now();
     if (copy === undefined || !reader.policy.near || reader.deps.isBypassed()) return undefined;
     const value = valueOf(definition, copy.content) as Read;
-    return { value, ageMs: now - copy.builtAt, stale: now >= copy.freshUntil };
+    const freshForMs = copy.freshUntil - now;
+    return { value, ageMs: now - copy.builtAt, stale: freshForMs <= 0, freshForMs };
   }
 
   /**

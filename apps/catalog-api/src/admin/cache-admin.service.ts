@@ -3,7 +3,12 @@ import { type DefinitionAdmin, StampedeCache } from '#cache';
 import { InvalidFieldsException, notFound } from '../http/problem.js';
 import { listingCache } from '../listings/listings.cache.js';
 import { sellerCache } from '../sellers/sellers.cache.js';
-import { categoryTrendingCache, HOME_PAGE, trendingCache } from '../trending/trending.caches.js';
+import {
+  categoryScoresCache,
+  categoryTrendingCache,
+  HOME_PAGE,
+  trendingCache,
+} from '../trending/trending.caches.js';
 import { TRENDING_WINDOWS } from '../trending/trending.schemas.js';
 import type { Definitions, Inspection, Refreshed } from './cache-admin.schemas.js';
 import { recordKey } from './record-key.js';
@@ -47,19 +52,28 @@ export class CacheAdminService {
     }
     // Each category's own ranking must not contradict the new ones. It loads when next asked for.
     if (name === trendingCache.name && key === undefined) {
-      await this.cache.invalidateAll(categoryTrendingCache);
+      await this.invalidate(categoryTrendingCache.name);
     }
     return { refreshed };
   }
 
   expire(name: string, given?: string): Promise<void> {
-    const [admin, key] = this.target(name, given);
-    return admin.expire(key);
+    return this.change('expire', name, given);
   }
 
   invalidate(name: string, given?: string): Promise<void> {
+    return this.change('invalidate', name, given);
+  }
+
+  private async change(how: 'expire' | 'invalidate', name: string, given?: string): Promise<void> {
     const [admin, key] = this.target(name, given);
-    return admin.invalidate(key);
+    // A category's ranking would otherwise be made again from the same scores.
+    const isMadeFromScores = name === categoryTrendingCache.name;
+    try {
+      if (isMadeFromScores) await this.cache.invalidateAll(categoryScoresCache);
+    } finally {
+      await admin[how](key);
+    }
   }
 
   private target(name: string, given: string | undefined): Target {

@@ -1,11 +1,16 @@
 import { Module } from '@nestjs/common';
+import ms from 'ms';
 import { Registry } from 'prom-client';
 import { type CacheModuleOptions, StampedeCacheModule } from '#cache';
 import { DatabaseLife } from '../database/life.js';
 import { OutboxModule } from '../outbox/outbox.module.js';
 import { RedisTrust } from '../outbox/redis-trust.js';
 import { Settings } from '../settings/settings.js';
-import { categoryTrendingCache, trendingCache } from '../trending/trending.caches.js';
+import {
+  categoryScoresCache,
+  categoryTrendingCache,
+  trendingCache,
+} from '../trending/trending.caches.js';
 
 /** Connections that loaders can never take, so that writes go on through a storm of misses. */
 const KEPT_FOR_WRITES = 2;
@@ -23,9 +28,14 @@ function cacheOptions(
     namespace: settings.cacheNamespace,
     maxLoads: Math.max(1, settings.dbPoolMax - KEPT_FOR_WRITES),
     maxQueuedLoads: MAX_QUEUED_LOADS,
+    definitions: [categoryScoresCache],
     policies: {
       [trendingCache.name]: settings.trending,
       [categoryTrendingCache.name]: settings.trending,
+      [categoryScoresCache.name]: {
+        fresh: `${Math.ceil(ms(settings.trending.fresh) / 2)}ms`,
+        loadTimeout: settings.trending.loadTimeout,
+      },
     },
     storeTrustLeft: (identity) => trust.left(identity),
     sourceStamp: () => life.current,

@@ -4,10 +4,10 @@ import ms from 'ms';
 import { StampedeCache } from '#cache';
 import { OutboxRelay } from '../outbox/outbox-relay.js';
 import { Settings } from '../settings/settings.js';
-import { HOME_PAGE, trendingCache } from '../trending/trending.caches.js';
+import { EVERY_WINDOW, trendingCache } from '../trending/trending.caches.js';
 
 /**
- * A pod is ready once it holds the home-page block, or has tried for one load timeout. After that,
+ * A pod is ready once it holds the home-page block of each window, or has tried for one load timeout. After that,
  * trouble is only "degraded": it would hit all pods alike, and they serve stale better than nobody.
  *
  * Each check reads what the pod already knows, so a probe never waits for a server.
@@ -27,15 +27,15 @@ export class Readiness {
 
   trending(): HealthIndicatorResult {
     const indicator = this.indicators.check('trending');
-    const block = this.cache.peek(trendingCache, HOME_PAGE);
-    if (block === undefined) {
+    const blocks = EVERY_WINDOW.flatMap((args) => this.cache.peek(trendingCache, args) ?? []);
+    if (blocks.length < EVERY_WINDOW.length) {
       return performance.now() < this.startingUntil
         ? indicator.down('Loading the home-page block.')
         : indicator.degraded('There is no home-page block to serve.');
     }
     this.startingUntil = -Infinity;
-    const ageSeconds = Math.round(block.ageMs / 1000);
-    return block.stale
+    const ageSeconds = Math.round(Math.max(...blocks.map(({ ageMs }) => ageMs)) / 1000);
+    return blocks.some(({ stale }) => stale)
       ? indicator.degraded({ message: 'The home-page block is stale.', ageSeconds })
       : indicator.up({ ageSeconds });
   }

@@ -4,7 +4,13 @@ import { categoriesCache } from '../categories/categories.cache.js';
 import { listingCache } from '../listings/listings.cache.js';
 import type { IdParams } from '../records/fields.js';
 import { sellerCache } from '../sellers/sellers.cache.js';
-import { categoryTrendingCache, EVERY_WINDOW, trendingCache } from '../trending/trending.caches.js';
+import {
+  type CategoryArgs,
+  categoryScoresCache,
+  categoryTrendingCache,
+  EVERY_WINDOW,
+  trendingCache,
+} from '../trending/trending.caches.js';
 import type { Change, Subject } from './outbox.repository.js';
 
 /** The ids of the rows that changed, or undefined if any may have. */
@@ -14,10 +20,13 @@ type Keys = readonly string[] | undefined;
 @Injectable()
 export class Invalidator {
   private readonly bySubject: Record<Subject, (keys: Keys) => Promise<unknown>> = {
-    listings: (ids) => this.records(listingCache, ids),
+    // Nothing tells which categories a change to all listings has touched, as in a TRUNCATE.
+    listings: (ids) =>
+      Promise.all([this.records(listingCache, ids), ids ?? this.offers(undefined)]),
     sellers: (ids) => this.records(sellerCache, ids),
     categories: (slugs) =>
       Promise.all([this.cache.invalidate(categoriesCache, undefined), this.rankings(slugs)]),
+    offers: (slugs) => this.offers(slugs),
     rankings: (slugs) => this.rankings(slugs),
   };
 
@@ -44,7 +53,9 @@ export class Invalidator {
     const { cache } = this;
     await Promise.all([
       cache.expireMany(trendingCache, EVERY_WINDOW),
-      cache.expireAll(categoryTrendingCache),
+      cache
+        .invalidateAll(categoryScoresCache)
+        .finally(() => cache.expireAll(categoryTrendingCache)),
     ]);
   }
 
@@ -58,12 +69,20 @@ export class Invalidator {
 
   /** The home page's rankings only expire, so that nobody waits for their rebuild. */
   private async rankings(slugs: Keys): Promise<void> {
-    const own = slugs?.flatMap((category) => EVERY_WINDOW.map((args) => ({ ...args, category })));
     await Promise.all([
       this.cache.expireMany(trendingCache, EVERY_WINDOW),
-      own
-        ? this.cache.invalidateMany(categoryTrendingCache, own)
-        : this.cache.invalidateAll(categoryTrendingCache),
+      // In this order, or a ranking could be made again from the old scores.
+      this.ofCategories(categoryScoresCache, slugs).finally(() => this.offers(slugs)),
     ]);
+  }
+
+  private offers(slugs: Keys): Promise<void> {
+    return this.ofCategories(categoryTrendingCache, slugs);
+  }
+
+  private ofCategories(definition: CacheDefinition<CategoryArgs>, slugs: Keys): Promise<void> {
+    if (slugs === undefined) return this.cache.invalidateAll(definition);
+    const list = slugs.flatMap((category) => EVERY_WINDOW.map((args) => ({ ...args, category })));
+    return this.cache.invalidateMany(definition, list);
   }
 }

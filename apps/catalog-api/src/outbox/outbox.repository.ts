@@ -5,8 +5,11 @@ import { Settings } from '../settings/settings.js';
 import { ADVANCE, ENROL, PRUNE, READ } from './outbox.sql.js';
 import { TRUST_MS } from './redis-trust.js';
 
-/** A table whose rows are cached, or `rankings` for a request to rebuild those. */
-export type Subject = 'categories' | 'sellers' | 'listings' | 'rankings';
+/**
+ * A table whose rows are cached; `offers`, for categories that have lost or regained a listing; or
+ * `rankings`, for a request to rebuild those.
+ */
+export type Subject = 'categories' | 'sellers' | 'listings' | 'offers' | 'rankings';
 
 export interface Change {
   subject: Subject;

@@ -1,9 +1,9 @@
 import { defineCache } from '#cache';
 import { MAX_WAIT } from '../caching/timeouts.js';
 import { LONG_TAIL_TURNS } from './ranking-turns.js';
+import type { HomeRanking, ListingScores } from './rankings.js';
 import {
   TRENDING_WINDOWS,
-  type TrendingCategories,
   type TrendingListings,
   type TrendingWindow,
 } from './trending.schemas.js';
@@ -22,7 +22,7 @@ export const EVERY_WINDOW: readonly WindowArgs[] = TRENDING_WINDOWS.map((window)
 /** The `TRENDING_*` settings replace these. */
 const timing = { fresh: '10m', staleUntil: '1h', loadTimeout: '30s' } as const;
 
-export const trendingCache = defineCache<WindowArgs, TrendingCategories>({
+export const trendingCache = defineCache<WindowArgs, HomeRanking>({
   name: 'trending',
   version: 3,
   key: ({ window }) => (window === HOME_PAGE.window ? [] : [window]),
@@ -39,4 +39,17 @@ export const categoryTrendingCache = defineCache<CategoryArgs, TrendingListings 
   maxFleetLoads: LONG_TAIL_TURNS,
   maxWait: MAX_WAIT,
   ...timing,
+});
+
+/**
+ * What a category's ranking is made from. A takedown drops the ranking and leaves these, so it costs
+ * a lookup and no aggregate. They last half as long, so a ranking that has turned stale finds none.
+ */
+export const categoryScoresCache = defineCache<CategoryArgs, ListingScores | undefined>({
+  name: 'category-scores',
+  key: ({ category, window }) => [category, window],
+  fresh: '5m',
+  loadTimeout: timing.loadTimeout,
+  near: false,
+  nearBytes: 1,
 });

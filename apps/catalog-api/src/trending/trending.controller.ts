@@ -4,9 +4,9 @@ import { z } from 'zod';
 import { Cached } from '#cache';
 import { ApiProblem, notFound } from '../http/problem.js';
 import { slug } from '../records/fields.js';
+import type { HomeRanking } from './rankings.js';
 import { categoryTrendingCache, trendingCache } from './trending.caches.js';
 import {
-  type TrendingCategories,
   trendingCategories,
   type TrendingListings,
   trendingListings,
@@ -29,14 +29,13 @@ export class TrendingController {
   @Cached(trendingCache, {
     audience: 'everyone',
     public: true,
-    view: (ranking, { limit }: TrendingQuery) => ({
-      ...ranking,
-      categories: ranking.categories.slice(0, limit),
+    view: ({ window, generatedAt, categories }, { limit }: TrendingQuery) => ({
+      window,
+      generatedAt,
+      categories: categories.slice(0, limit),
     }),
   })
-  categories(
-    @Query({ schema: trendingQuery }) { window }: TrendingQuery,
-  ): Promise<TrendingCategories> {
+  categories(@Query({ schema: trendingQuery }) { window }: TrendingQuery): Promise<HomeRanking> {
     return this.trending.categories({ window });
   }
 

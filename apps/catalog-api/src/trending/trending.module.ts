@@ -8,5 +8,6 @@ import { TrendingService } from './trending.service.js';
 @Module({
   controllers: [TrendingController],
   providers: [RankingTurns, TrendingRepository, TrendingService, TrendingMetrics],
+  exports: [TrendingService],
 })
 export class TrendingModule {}

@@ -1,13 +1,17 @@
 import { Inject, Injectable } from '@nestjs/common';
+import type { Queryable } from '../database/database.js';
 import { RankingTurns } from './ranking-turns.js';
-import type {
-  TrendingCategories,
-  TrendingCategory,
-  TrendingListing,
-  TrendingListings,
-  TrendingWindow,
-} from './trending.schemas.js';
-import { PLANNER_SETTINGS, RANK_CATEGORIES, RANK_LISTINGS } from './trending.sql.js';
+import type { CategoryScores, HomeRanking, Leaders, ListingScores } from './rankings.js';
+import { HOME_SIZE, type TrendingCategory, type TrendingWindow } from './trending.schemas.js';
+import {
+  CATEGORY_ATTRIBUTES,
+  PLANNER_SETTINGS,
+  RANK_CATEGORIES,
+  RANK_LEADERS,
+  RANK_LISTINGS,
+} from './trending.sql.js';
+
+type Ranked<Scores> = Scores & { now: Date };
 
 const WINDOW_HOURS: Record<TrendingWindow, number> = { '24h': 24, '7d': 168, '30d': 720 };
 
@@ -16,13 +20,34 @@ const WINDOW_HOURS: Record<TrendingWindow, number> = { '24h': 24, '7d': 168, '30
 export class TrendingRepository {
   constructor(@Inject(RankingTurns) private readonly database: Pick<RankingTurns, 'transaction'>) {}
 
-  async categories(window: TrendingWindow, timeoutMs: number): Promise<TrendingCategories> {
-    const row = await this.rank<{ categories: TrendingCategory[] }>(
-      RANK_CATEGORIES,
-      [WINDOW_HOURS[window]],
-      { nestedLoops: false, isLongTail: false, timeoutMs },
-    );
-    return { window, generatedAt: row!.now.toISOString(), categories: row!.categories };
+  categories(window: TrendingWindow, timeoutMs: number): Promise<CategoryScores> {
+    const turn = { timeoutMs, isLongTail: false };
+    return this.database.transaction((tx) => scoreCategories(tx, window), turn);
+  }
+
+  /** Both aggregates take one turn, and end their windows at the same moment. */
+  home(window: TrendingWindow, timeoutMs: number): Promise<HomeRanking> {
+    const deadline = performance.now() + timeoutMs;
+    const rank = async (tx: Queryable): Promise<HomeRanking> => {
+      const scores = await scoreCategories(tx, window);
+      const slugs = scores.categories.map(({ slug }) => slug);
+      const leaders = await tx.query<Leaders>(
+        RANK_LEADERS,
+        [WINDOW_HOURS[window], slugs.slice(0, HOME_SIZE.categories)],
+        { timeoutMs: deadline - performance.now() },
+      );
+      const rows = await tx.query<Pick<TrendingCategory, 'slug' | 'attributes'>>(
+        CATEGORY_ATTRIBUTES,
+        [slugs],
+      );
+      const bySlug = new Map(rows.map(({ slug, attributes }) => [slug, attributes]));
+      const categories = scores.categories.map((category) => ({
+        ...category,
+        attributes: bySlug.get(category.slug) ?? {},
+      }));
+      return { ...scores, categories, leaders };
+    };
+    return this.database.transaction(rank, { timeoutMs, isLongTail: false });
   }
 
   /** Resolves to undefined if the category is unknown, or is kept out of trending. */
@@ -30,26 +55,22 @@ export class TrendingRepository {
     slug: string,
     window: TrendingWindow,
     timeoutMs: number,
-  ): Promise<TrendingListings | undefined> {
-    const row = await this.rank<{ name: string; listings: TrendingListing[] }>(
-      RANK_LISTINGS,
-      [WINDOW_HOURS[window], slug],
-      { nestedLoops: true, isLongTail: true, timeoutMs },
-    );
+  ): Promise<ListingScores | undefined> {
+    type Row = Ranked<{ name: string; listings: ListingScores['listings'] }>;
+    const rank = async (tx: Queryable): Promise<Row[]> => {
+      await tx.query(PLANNER_SETTINGS, [true]);
+      return tx.query<Row>(RANK_LISTINGS, [WINDOW_HOURS[window], slug]);
+    };
+    const [row] = await this.database.transaction(rank, { timeoutMs, isLongTail: true });
     if (!row) return undefined;
     const { now, name, listings } = row;
     return { window, generatedAt: now.toISOString(), category: { slug, name }, listings };
   }
+}
 
-  private rank<Row>(
-    sql: string,
-    params: readonly unknown[],
-    { nestedLoops, ...turn }: { nestedLoops: boolean; isLongTail: boolean; timeoutMs: number },
-  ): Promise<(Row & { now: Date }) | undefined> {
-    return this.database.transaction(async (tx) => {
-      await tx.query(PLANNER_SETTINGS, [nestedLoops]);
-      const [row] = await tx.query<Row & { now: Date }>(sql, params);
-      return row;
-    }, turn);
-  }
+async function scoreCategories(tx: Queryable, window: TrendingWindow): Promise<CategoryScores> {
+  type Row = Ranked<Pick<CategoryScores, 'categories'>>;
+  await tx.query(PLANNER_SETTINGS, [false]);
+  const [row] = await tx.query<Row>(RANK_CATEGORIES, [WINDOW_HOURS[window]]);
+  return { window, generatedAt: row!.now.toISOString(), categories: row!.categories };
 }

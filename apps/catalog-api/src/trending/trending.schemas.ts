@@ -6,8 +6,10 @@ export type TrendingWindow = (typeof TRENDING_WINDOWS)[number];
 /** How many rows a ranking holds. Every `limit` is cut from these. */
 export const RANKING_SIZE = 100;
 
+/** The most that the home page shows: so many categories, each with so many listings. */
+export const HOME_SIZE = { categories: 20, listings: 12 } as const;
+
 const trendingWindow = z.enum(TRENDING_WINDOWS, `must be one of ${TRENDING_WINDOWS.join(', ')}`);
-const LIMIT_RULE = `must be a whole number from 1 to ${RANKING_SIZE}`;
 
 /** Forms and URL builders send an unset parameter as `limit=`. */
 function tidy(value: unknown): unknown {
@@ -18,17 +20,22 @@ function digitsAsNumber(value: unknown): unknown {
   return typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
 }
 
+export const windowParameter = z
+  .preprocess(tidy, trendingWindow.default('7d'))
+  .describe('How far back to count sales and reviews, in any letter case.');
+
+export function countParameter(usual: number, most: number): z.ZodType<number> {
+  const rule = `must be a whole number from 1 to ${most}`;
+  return z.preprocess(
+    (value) => digitsAsNumber(tidy(value)),
+    z.int(rule).min(1, rule).max(most, rule).default(usual),
+  );
+}
+
 export const trendingQuery = z.compile(
   z.object({
-    window: z
-      .preprocess(tidy, trendingWindow.default('7d'))
-      .describe('How far back to count sales and reviews, in any letter case.'),
-    limit: z
-      .preprocess(
-        (value) => digitsAsNumber(tidy(value)),
-        z.int(LIMIT_RULE).min(1, LIMIT_RULE).max(RANKING_SIZE, LIMIT_RULE).default(20),
-      )
-      .describe('How many rows to return, from the top.'),
+    window: windowParameter,
+    limit: countParameter(20, RANKING_SIZE).describe('How many rows to return, from the top.'),
   }),
 );
 export type TrendingQuery = z.infer<typeof trendingQuery>;
@@ -41,9 +48,14 @@ const period = {
   generatedAt: z.iso.datetime().describe("When the window ends, by the database's clock."),
 };
 
+export const attributes = z
+  .record(z.string(), z.unknown())
+  .describe("The shop's own fields, such as pictures and links.");
+
 const category = {
   slug: z.string().meta({ description: "The category's id.", example: 'board-games' }),
   name: z.string().meta({ description: "The category's name.", example: 'Board Games' }),
+  attributes,
 };
 
 const figures = {
@@ -62,7 +74,7 @@ const figures = {
     .describe('Their mean rating, to 2 decimals; null if there are none.'),
 };
 
-const trendingCategory = z.object({
+export const trendingCategory = z.object({
   rank,
   ...category,
   ...figures,
@@ -80,6 +92,7 @@ const trendingListing = z.object({
   rank,
   id: z.string().describe("The listing's id. `GET /listings/{id}` has its price and stock."),
   title: z.string().describe("The listing's title."),
+  attributes,
   ...figures,
 });
 export type TrendingListing = z.infer<typeof trendingListing>;

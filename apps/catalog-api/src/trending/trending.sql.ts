@@ -1,6 +1,6 @@
-import { RANKING_SIZE } from './trending.schemas.js';
+import { HOME_SIZE, RANKING_SIZE } from './trending.schemas.js';
 
-// In both statements, $1 is the window's length in hours. Days would stretch with daylight saving.
+// In each aggregate, $1 is the window's length in hours. Days would stretch with daylight saving.
 //
 // The bounds are subqueries so that the planner cannot look them up in its statistics. Those lag
 // most on the newest rows, and a window that it takes for empty gets a plan fit for no other.
@@ -85,6 +85,44 @@ export const RANK_LISTINGS = `/* trending listings */
   )
   SELECT now(), name, (${ranking('id', 'id, title')}) AS listings
   FROM categories WHERE slug = $2 AND trending`;
+
+/** A row for each of the categories $2, in that order. It reads the two windows once. */
+export const RANK_LEADERS = `/* home leaders */
+  WITH totals AS (
+    SELECT listing_id AS id, ${TOTALS} FROM (${EVENTS}) AS events GROUP BY listing_id
+  ),
+  placed AS (
+    SELECT *, row_number() OVER (PARTITION BY category, in_stock ORDER BY squared_score DESC, id) AS place
+    FROM (
+      SELECT id, category, stock > 0 AS in_stock, ${SQUARED_SCORE} AS squared_score
+      FROM totals JOIN listings USING (id)
+      WHERE u > 0 AND status = 'active' AND category = ANY ($2)
+    ) AS scored
+  ),
+  leaders AS (
+    SELECT category AS slug, json_agg(id ORDER BY squared_score DESC, id) AS ids,
+      json_agg((
+        SELECT json_build_object('id', id, 'title', title, 'attributes', attributes)
+        FROM listings WHERE listings.id = placed.id
+      ) ORDER BY place) FILTER (WHERE in_stock AND place <= ${HOME_SIZE.listings}) AS cards
+    FROM placed
+    WHERE place <= CASE WHEN in_stock THEN ${RANKING_SIZE} ELSE ${HOME_SIZE.listings} END
+    GROUP BY category
+  )
+  SELECT coalesce(ids, '[]') AS ids, coalesce(cards, '[]') AS cards
+  FROM unnest($2::text[]) WITH ORDINALITY AS asked (slug, at) LEFT JOIN leaders USING (slug)
+  ORDER BY at`;
+
+export const CATEGORY_ATTRIBUTES = 'SELECT slug, attributes FROM categories WHERE slug = ANY ($1)';
+
+/** One row, or none if the category $1 is gone or hidden, with those of the listings $2 that it offers. */
+export const ON_OFFER = `
+  SELECT json_build_object('slug', slug, 'name', name, 'attributes', attributes) AS category,
+    (SELECT coalesce(json_agg(card), '[]') FROM (
+      SELECT id, title, attributes FROM listings
+      WHERE id = ANY ($2) AND category = $1 AND status = 'active'
+    ) AS card) AS cards
+  FROM categories WHERE slug = $1 AND trending`;
 
 /**
  * Settings for the rest of the transaction, as one statement:

@@ -1,0 +1,13 @@
+import { Module } from '@nestjs/common';
+import { ListingsModule } from '../listings/listings.module.js';
+import { TrendingModule } from '../trending/trending.module.js';
+import { HomeController } from './home.controller.js';
+import { HomeService } from './home.service.js';
+import { Shelves } from './shelves.js';
+
+@Module({
+  imports: [ListingsModule, TrendingModule],
+  controllers: [HomeController],
+  providers: [HomeService, Shelves],
+})
+export class HomeModule {}

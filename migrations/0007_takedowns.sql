@@ -1,0 +1,39 @@
+-- Up Migration
+
+-- Logs the category of a listing that goes on or off offer, so that its ranking follows at once. A
+-- change of price or stock does not get past the triggers' conditions.
+CREATE FUNCTION record_offer_change() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+  INSERT INTO cache_outbox (subject, key) VALUES ('offers', OLD.category);
+  RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER record_offer_update AFTER UPDATE ON listings FOR EACH ROW
+  WHEN (OLD.status <> NEW.status OR OLD.category <> NEW.category OR OLD.id <> NEW.id)
+  EXECUTE FUNCTION record_offer_change();
+CREATE TRIGGER record_offer_delete AFTER DELETE ON listings FOR EACH ROW
+  WHEN (OLD.status = 'active') EXECUTE FUNCTION record_offer_change();
+ALTER TABLE listings
+  ENABLE ALWAYS TRIGGER record_offer_update, ENABLE ALWAYS TRIGGER record_offer_delete;
+
+-- A trigger fires whatever its writer's rights, so nobody but the owner needs any on the function.
+DO $$
+DECLARE
+  grantees CONSTANT text := (
+    SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, ', ')
+    FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+    WHERE oid = 'record_offer_change'::regproc AND grantee <> proowner);
+BEGIN
+  EXECUTE format(
+    'ALTER FUNCTION record_offer_change() SET search_path = %I, pg_temp', current_schema());
+  IF grantees IS NOT NULL THEN
+    EXECUTE format('REVOKE ALL ON FUNCTION record_offer_change FROM %s', grantees);
+  END IF;
+END
+$$;
+
+-- Down Migration
+
+DROP FUNCTION record_offer_change CASCADE;
