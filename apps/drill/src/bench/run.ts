@@ -5,6 +5,7 @@ import { Bench, type Row } from './bench.js';
 import { PEERS } from './names.js';
 import { describeFindings, describeSetting, isMissed } from './report.js';
 import { DATABASE_ROWS } from './rows/database.js';
+import { HOME_ROWS } from './rows/home.js';
 import { HTTP_ROWS } from './rows/http.js';
 import { LIBRARY_ROWS } from './rows/library.js';
 import { POD_ROWS } from './rows/pod.js';
@@ -13,6 +14,7 @@ import { WRK } from './wrk.js';
 
 const ROWS: Record<string, Row> = {
   ...HTTP_ROWS,
+  ...HOME_ROWS,
   ...POD_ROWS,
   ...LIBRARY_ROWS,
   ...DATABASE_ROWS,

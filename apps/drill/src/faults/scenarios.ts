@@ -3,6 +3,7 @@ import { OUTAGES } from './outages.js';
 import { coldStart, flushAll, longTail, slowAggregates } from './scenarios/cold-cache.js';
 import { deliveries } from './scenarios/deliveries.js';
 import { coldKeys, missingIds } from './scenarios/floods.js';
+import { homePageFlushed } from './scenarios/home-page.js';
 import { holderIs } from './scenarios/lock-holder.js';
 import { bothFail, postgresFails } from './scenarios/postgres-down.js';
 import { rankingsWithoutRedis } from './scenarios/ranking-turns.js';
@@ -25,6 +26,7 @@ export const SCENARIOS: Readonly<Record<string, Scenario>> = {
   'wrong-clock': wrongClocks,
   'cold-start': coldStart,
   flushall: flushAll,
+  'home-flushall': homePageFlushed,
   deliveries,
   'holder-paused': holderIs('paused'),
   'holder-killed': holderIs('killed'),

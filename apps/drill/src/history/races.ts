@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { range } from 'd3-array';
-import { TcpProxy } from '#local-stack';
+import { TcpProxy, waitUntil } from '#local-stack';
 import { type Actor, repeatAll } from '../harness/actors.js';
 import { pick, type Random } from '../harness/pick.js';
 import type { Pod } from '../harness/pod.js';
@@ -19,6 +19,8 @@ const LONGEST_STALL_MS = 80;
 export interface RaceOptions {
   readonly operations: number;
   readonly seed: number;
+  /** Whether the readers ask `/home`, and not `/listings/:id`. */
+  readonly onHomePage?: boolean;
 }
 
 /**
@@ -37,6 +39,7 @@ export function runRaces(options: RaceOptions): Promise<Findings> {
       );
       const shop = new Shop(stack);
       await shop.open(pods[0]!, LISTINGS);
+      if (options.onHomePage) await rankOnAll(shop, pods);
       const findings = await new Races(shop, pods, proxies, options).run();
       return await withAudit(new Roster(stack, pods), findings);
     } finally {
@@ -44,6 +47,13 @@ export function runRaces(options: RaceOptions): Promise<Findings> {
       await Promise.all(proxies.map((proxy) => proxy.stop()));
     }
   });
+}
+
+async function rankOnAll(shop: Shop, pods: readonly Pod[]): Promise<void> {
+  await shop.rank(pods[0]!, LISTINGS);
+  for (const pod of pods) {
+    await waitUntil(() => shop.readOnHomePage(pod, 'a').catch(() => false), 'the ranking');
+  }
 }
 
 class Races {
@@ -98,8 +108,9 @@ class Races {
     this.reads++;
     const id = pick(LISTINGS, random);
     const reads = FIELDS.map((field) => ({ field, end: this.history.beginRead(`${id}.${field}`) }));
-    const versions = await this.shop.read(pick(this.pods, random), id);
-    for (const { field, end } of reads) end(versions[field]);
+    const read = this.options.onHomePage ? 'readOnHomePage' : 'read';
+    const versions = await this.shop[read](pick(this.pods, random), id);
+    for (const { field, end } of reads) if (versions[field] !== undefined) end(versions[field]);
   }
 
   private async stall(random: Random): Promise<void> {

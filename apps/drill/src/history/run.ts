@@ -5,7 +5,7 @@ import { type Findings, PODS } from './part.js';
 import { runRaces } from './races.js';
 import { runThrough } from './through-upheaval.js';
 
-const partName = z.enum(['races', 'hot', 'sentinel', 'cluster', 'move', 'restart']);
+const partName = z.enum(['races', 'home', 'hot', 'sentinel', 'cluster', 'move', 'restart']);
 const wholeNumber = z.coerce.number().int();
 const commandLine = z.object({
   parts: z.array(partName),
@@ -19,6 +19,7 @@ type Part = [title: string, play: (options: Options) => Promise<Findings>];
 
 const PARTS: Record<z.infer<typeof partName>, Part> = {
   races: ['Writers and readers racing', runRaces],
+  home: ['The same races on /home', (options) => runRaces({ ...options, onHomePage: true })],
   hot: ['One hot listing', runHotListing],
   sentinel: ['A Sentinel partition', (options) => runThrough('sentinel-partition', options)],
   cluster: ['A Cluster failover', (options) => runThrough('cluster-failover', options)],

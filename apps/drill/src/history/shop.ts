@@ -13,6 +13,13 @@ type Origin = Pick<Pod, 'url'>;
 export const FIELDS = ['priceCents', 'stock'] as const;
 export type Versions = Record<(typeof FIELDS)[number], number>;
 
+export interface HomeBlock {
+  readonly categories: {
+    readonly slug: string;
+    readonly listings: { id: string; priceCents: number | null; stock: number }[];
+  }[];
+}
+
 /** Reads and writes listings through pods. A call rejects unless it is answered with 200. */
 export class Shop {
   private readonly agent: Agent = new Agent({ keepAlive: true, timeout: TIMEOUT_MS });
@@ -30,6 +37,22 @@ export class Shop {
       '/listings',
       ids.map((id) => ({ id, title: id, ...shared })),
     );
+  }
+
+  /** Gives each listing a sale, and with that a place on the home page while it is in stock. */
+  async rank(pod: Origin, ids: readonly string[]): Promise<void> {
+    const soldAt = new Date(Date.now() - 3_600_000).toISOString();
+    const sales = ids.map((id) => ({ id, listingId: id, quantity: 1, soldAt }));
+    await this.send(pod, 'POST', '/sales', sales);
+    await this.send(pod, 'POST', '/admin/cache/trending/refresh', {});
+  }
+
+  /** A listing that the home page leaves out has no stock, and shows no price. */
+  async readOnHomePage(pod: Origin, id: string): Promise<Partial<Versions>> {
+    const { categories } = JSON.parse(await this.send(pod, 'GET', '/home')) as HomeBlock;
+    const shown = categories[0]!.listings.find((listing) => listing.id === id);
+    if (shown?.priceCents === null) throw new Error('/home had no prices');
+    return shown ? { priceCents: shown.priceCents, stock: shown.stock } : { stock: 0 };
   }
 
   async read(pod: Origin, id: string): Promise<Versions> {
