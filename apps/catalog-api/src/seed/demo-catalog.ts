@@ -31,11 +31,17 @@ const BRANDS = words(
 );
 const RANGES = words('Classic Essential Everyday Heritage Original Premium Select Signature');
 
+/** A picture that needs no file. */
+interface Picture {
+  emoji: string;
+}
+
 // Rows are named as the tables' columns are.
 
 export interface CategoryRow {
   slug: string;
   name: string;
+  attributes: Picture;
 }
 
 export interface SellerRow {
@@ -52,10 +58,11 @@ export interface ListingRow {
   price_cents: number;
   stock: number;
   status: 'active' | 'archived';
+  attributes: Picture;
 }
 
 export function demoCategories(): CategoryRow[] {
-  return ASSORTMENT.map(([name]) => ({ slug: slugOf(name), name }));
+  return ASSORTMENT.map(([name, emoji]) => ({ slug: slugOf(name), name, attributes: { emoji } }));
 }
 
 export function demoSellers(scale: number): SellerRow[] {
@@ -77,11 +84,11 @@ export function* demoListings(scale: number): Generator<ListingRow> {
   const breadth = randomLogNormal.source(random)(0, 0.8);
   const markup = randomLogNormal.source(random)(0, 0.35);
   const stock = randomExponential.source(random)(1 / MEAN_STOCK);
-  const pickKind = weighted(ASSORTMENT, ([, dollars]) => breadth() / Math.cbrt(dollars));
+  const pickKind = weighted(ASSORTMENT, ([, , dollars]) => breadth() / Math.cbrt(dollars));
   const sellers = demoSellers(scale);
 
   for (const [index, id] of demoListingIds(scale).entries()) {
-    const [name, dollars, ...products] = pickKind(random);
+    const [name, emoji, dollars, ...products] = pickKind(random);
     yield {
       id,
       seller_id: pick(sellers, random, 2).id,
@@ -90,6 +97,7 @@ export function* demoListings(scale: number): Generator<ListingRow> {
       price_cents: Math.ceil(dollars * markup()) * 100 - 1,
       stock: Math.floor(stock()),
       status: (index + 1) % ARCHIVE_EVERY === 0 ? 'archived' : 'active',
+      attributes: { emoji },
     };
   }
 }

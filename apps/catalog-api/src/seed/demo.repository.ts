@@ -1,9 +1,9 @@
 import type { Database, Deadline, Queryable } from '../database/database.js';
 
 const COLUMNS = {
-  categories: 'slug, name',
+  categories: 'slug, name, attributes',
   sellers: 'id, name, bio',
-  listings: 'id, seller_id, category, title, price_cents, stock, status',
+  listings: 'id, seller_id, category, title, price_cents, stock, status, attributes',
   sales: 'id, listing_id, quantity, sold_at',
   reviews: 'id, listing_id, rating, reviewed_at',
 };
