@@ -19,10 +19,11 @@ FROM base
 COPY --from=dependencies /app/node_modules node_modules
 COPY --from=build /app/libs/cache/dist libs/cache/dist
 COPY --from=build /app/apps/catalog-api/dist apps/catalog-api/dist
+COPY apps/catalog-api/public apps/catalog-api/public
 COPY migrations migrations
 COPY LICENSE docker/setup.sh ./
 # COPY keeps the checkout's modes, which a strict umask closes to the user below.
-RUN chmod -R a+rX migrations package.json setup.sh && ln -s /app/apps/catalog-api/dist/main.js /usr/local/bin/catalog
+RUN chmod -R a+rX apps/catalog-api/public migrations package.json setup.sh && ln -s /app/apps/catalog-api/dist/main.js /usr/local/bin/catalog
 
 ENV NODE_ENV=production HOST=0.0.0.0
 # With no limit in sight, Node lets garbage reach several times the live heap before it collects.

@@ -15,7 +15,13 @@ const NGINX = {
   service: 'nginx',
 };
 
+const CHROMIUM = {
+  name: 'Chromium',
+  command: 'chromium',
+  packages: { apt: 'chromium', brew: 'chromium' },
+};
+
 /** Every suite starts servers of its own, so their programs are all that the tests need. */
 export default function setUp() {
-  return ensureInstalled([POSTGRES, REDIS, PGBOUNCER, OPENSSL, PGREP, PROMTOOL, NGINX]);
+  return ensureInstalled([POSTGRES, REDIS, PGBOUNCER, OPENSSL, PGREP, PROMTOOL, NGINX, CHROMIUM]);
 }

@@ -143,8 +143,8 @@ describe('OpenAPI', () => {
   let document;
   beforeAll(async () => (document = (await app.http.get('/docs-json').expect(200)).body));
 
-  it('is where / leads', async () => {
-    expect((await app.http.get('/').redirects(1)).text).toContain('swagger-ui');
+  it('has a Swagger UI', async () => {
+    expect((await app.http.get('/docs')).text).toContain('swagger-ui');
     await app.http.get('/docs/swagger-ui-bundle.js').expect(200);
   });
 

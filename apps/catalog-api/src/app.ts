@@ -7,6 +7,7 @@ import { allowPublicReads } from './http/cors.js';
 import { FailureLog } from './http/failure-log.js';
 import { serveDocs } from './http/openapi.js';
 import { MetricsServer } from './metrics/metrics.server.js';
+import { servePage } from './page/page.js';
 import { Settings } from './settings/settings.js';
 
 /** Past Node's default of 511, a rush of new connections is dropped, and each retries a second later. */
@@ -28,6 +29,7 @@ export async function createApp(settings: Settings): Promise<NestFastifyApplicat
   app.get(AdminGuard).protectWrites(adapter.getInstance());
   if (settings.corsOrigins.length > 0) allowPublicReads(app, settings.corsOrigins);
   serveDocs(app);
+  servePage(app);
   return app.init();
 }
 

@@ -13,7 +13,10 @@ interface Running {
 /** Shows the secrets that were generated, and never one that the user gave. */
 export function banner({ settings, env, apiUrl, metricsUrl }: Running): string {
   const shown = (name: Secret): string => (settings[name] ? `as set in ${name}` : env[name]);
+  const redisUrl = settings.REDIS_URL ? '"$REDIS_URL"' : env.REDIS_URL;
+  const namespace = env.CACHE_NAMESPACE ?? settings.CACHE_NAMESPACE ?? 'catalog';
   const rows = {
+    'Home page': `${apiUrl}/`,
     Trending: `${apiUrl}/trending`,
     'API docs': `${apiUrl}/docs`,
     Metrics: `${metricsUrl}/metrics`,
@@ -27,6 +30,9 @@ export function banner({ settings, env, apiUrl, metricsUrl }: Running): string {
     'The catalog is ready.',
     '',
     ...Object.entries(rows).map(([label, value]) => `  ${label.padEnd(13)}${value}`),
+    '',
+    'Drop the key, and watch the home page rebuild its ranking:',
+    `  redis-cli -u ${redisUrl} DEL ${namespace}:trending:v3`,
     '',
     ...(settings.DATABASE_URL
       ? []

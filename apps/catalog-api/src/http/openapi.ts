@@ -4,11 +4,9 @@ import { z } from 'zod';
 import { VERSION } from '../version.js';
 import { problemSchema } from './problem.js';
 
-/** Swagger UI at `/docs` and OpenAPI at `/docs-json`, built on first use. `/` leads there. */
+/** Swagger UI at `/docs` and OpenAPI at `/docs-json`, built on first use. */
 export function serveDocs(app: NestFastifyApplication): void {
   SwaggerModule.setup('docs', app, () => describe(app), { customSiteTitle: 'Catalog API' });
-  const fastify = app.getHttpAdapter().getInstance();
-  fastify.get('/', (_request, reply) => void reply.redirect('/docs'));
 }
 
 function describe(app: NestFastifyApplication): OpenAPIObject {
