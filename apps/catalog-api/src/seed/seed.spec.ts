@@ -70,6 +70,16 @@ async function beforeReviews(action: string) {
   await sql('CREATE TRIGGER hook BEFORE INSERT ON reviews EXECUTE FUNCTION hook()');
 }
 
+it('gives each category and listing one emoji', async () => {
+  await run();
+  const rows = await sql(
+    'SELECT attributes FROM categories UNION ALL SELECT attributes FROM listings',
+  );
+  const isEmoji = new RegExp('^\\p{RGI_Emoji}$', 'v');
+  expect(rows).toHaveLength(400);
+  expect(rows.filter(({ attributes }) => !isEmoji.test(attributes.emoji))).toEqual([]);
+});
+
 it('fills an empty database with a lively marketplace of the size asked for', async () => {
   expect(await run(0.02)).toContain('listings: 2,000');
 
