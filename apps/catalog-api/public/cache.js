@@ -37,7 +37,7 @@ export function showAnswer(ranking, headers, takenMs) {
   const isRebuilt = isSameWindow && builtAt > new Date(previous?.generatedAt ?? 0);
   if (isRebuilt || !isSameWindow) previous = ranking;
   if (isRebuilt) {
-    fill({ '#rebuilt': `Rebuilt at ${builtAt.toLocaleTimeString()}, and served in ${taken}.` });
+    fill({ '#rebuilt': `Rebuilt at ${builtAt.toLocaleTimeString()}, served in ${taken}.` });
   }
   addBar(BAR_KINDS[tier] ?? (isRebuilt ? 'rebuilt' : 'fresh'), takenMs);
 }
