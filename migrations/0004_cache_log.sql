@@ -2,8 +2,25 @@
 
 -- The outbox becomes a log, which each cache reads from a cursor of its own.
 
--- In the order in which a writer takes them, so that none deadlocks with this.
-LOCK categories, sellers, listings IN SHARE ROW EXCLUSIVE MODE;
+-- Pods take these tables in every order. Letting go of all after a short wait means that none
+-- deadlocks with the migration, or queues behind it while a ranking runs.
+DO $$
+DECLARE
+  usual CONSTANT text := current_setting('lock_timeout');
+BEGIN
+  PERFORM set_config('lock_timeout', '150ms', true);
+  FOR attempt IN 1..500 LOOP
+    BEGIN
+      LOCK listings, categories, sellers, cache_outbox;
+      EXIT;
+    EXCEPTION WHEN lock_not_available THEN
+      IF attempt = 500 THEN RAISE; END IF;
+      PERFORM pg_sleep(0.25);
+    END;
+  END LOOP;
+  PERFORM set_config('lock_timeout', usual, true);
+END
+$$;
 
 -- Pods of 0.1.0 delete the rows that they read. Without `id` they can read none.
 ALTER TABLE cache_outbox RENAME id TO seq;

@@ -1,5 +1,8 @@
 -- Up Migration
 
+ALTER TABLE cache_outbox DROP CONSTRAINT cache_outbox_subject_check,
+  ADD CHECK (subject IN ('categories', 'sellers', 'listings', 'offers', 'rankings'));
+
 -- Logs the category of a listing that goes on or off offer, so that its ranking follows at once. A
 -- change of price or stock does not get past the triggers' conditions.
 CREATE FUNCTION record_offer_change() RETURNS trigger

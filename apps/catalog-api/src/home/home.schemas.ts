@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { CachedValue } from '#cache';
+import { attributes } from '../records/attributes.js';
 import {
-  attributes,
   countParameter,
   HOME_SIZE,
   trendingCategories,

@@ -57,7 +57,7 @@ export class Shelves {
       unread.forEach(({ id, shelf }, index) => {
         const record = records[index];
         if (record?.status === 'active' && record.stock > 0 && record.category === shelf.slug) {
-          const { title, priceCents, stock, attributes } = { attributes: {}, ...record };
+          const { title, priceCents, stock, attributes } = record;
           offers.set(id, { id, title, priceCents, stock, attributes });
           this.passedOverOf(shelf).delete(id);
         } else {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { attributes } from '../records/attributes.js';
 
 export const TRENDING_WINDOWS = ['24h', '7d', '30d'] as const;
 export type TrendingWindow = (typeof TRENDING_WINDOWS)[number];
@@ -47,10 +48,6 @@ const period = {
   window: trendingWindow.describe('The window that was ranked.'),
   generatedAt: z.iso.datetime().describe("When the window ends, by the database's clock."),
 };
-
-export const attributes = z
-  .record(z.string(), z.unknown())
-  .describe("The shop's own fields, such as pictures and links.");
 
 const category = {
   slug: z.string().meta({ description: "The category's id.", example: 'board-games' }),
