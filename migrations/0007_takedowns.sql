@@ -7,7 +7,12 @@ ALTER TABLE cache_outbox DROP CONSTRAINT cache_outbox_subject_check,
 -- change of price or stock does not get past the triggers' conditions.
 CREATE FUNCTION record_offer_change() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE
+  -- The categories that this transaction has logged already.
+  logged CONSTANT text := coalesce(current_setting('catalog.logged_offers', true), '');
 BEGIN
+  IF strpos(logged, md5(OLD.category)) > 0 THEN RETURN NULL; END IF;
+  PERFORM set_config('catalog.logged_offers', logged || ' ' || md5(OLD.category), true);
   INSERT INTO cache_outbox (subject, key) VALUES ('offers', OLD.category);
   RETURN NULL;
 END

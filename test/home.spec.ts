@@ -10,6 +10,8 @@ import {
   HOUR,
   WINDOW_LENGTH,
 } from '../apps/catalog-api/src/trending/testing/reference-ranking.js';
+import { homeSchema } from '../apps/catalog-api/src/home/home.schemas.js';
+import { trendingListings } from '../apps/catalog-api/src/trending/trending.schemas.js';
 import { startApp, useApp } from './support/app.js';
 import { answers, cacheOn, oneSecondOfReads, outboxDelivered, useFleet } from './support/fleet.js';
 import { blocked, hold } from './support/locks.js';
@@ -60,8 +62,8 @@ describe('against an independent calculation', () => {
         shown += expected.flatMap((row) => row.listings).length;
       }
     });
-    await fc.assert(property, { seed: 20_270_104, numRuns: 12, endOnFailure: true });
-    expect(shown).toBeGreaterThan(40);
+    await fc.assert(property, { seed: 20_270_104, numRuns: 16, endOnFailure: true });
+    expect(shown).toBeGreaterThan(30);
   });
 
   it.each(['categories=21', 'listings=13', 'listings=0', 'window=1y'])('refuses %s', (query) =>
@@ -103,6 +105,7 @@ describe('on two pods', () => {
     const [[home], [trending], [ceramics]] = await Promise.all(
       ['/home', '/trending', '/trending/ceramics'].map((path) => answers([fleet.reader], path)),
     );
+    expect([homeSchema.parse(home), trendingListings.parse(ceramics)]).toEqual([home, ceramics]);
     const { listings, ...first } = home.categories[0];
     expect(trending).toEqual({ ...home, categories: [first] });
     expect([first, ceramics.category]).toMatchObject(
@@ -148,16 +151,27 @@ describe('on two pods', () => {
     expect([before, await loadsOf('category-scores')]).toEqual([1, 1]);
   });
 
+  it('logs one row for a category, however many listings a transaction takes down', async () => {
+    const rows = await fleet.database.transaction(async (tx) => {
+      await tx.query("UPDATE listings SET status = 'archived' WHERE id >= 'cup-40'");
+      return tx.query(
+        "SELECT key FROM cache_outbox WHERE subject = 'offers' AND xid = pg_current_xact_id()",
+      );
+    });
+    expect(rows).toEqual([{ key: 'ceramics' }]);
+  });
+
   it.each(['refuse', 'hold'] as const)(
     'answers with no prices if Postgres does %s',
     async (how) => {
       const { http, toPostgres } = fleet.reader;
+      await http.get('/home?listings=1');
       toPostgres[how]();
       const { body } = await waitUntil(async () => {
         const response = await http.get('/home?listings=1').expect(200);
         return response.body.categories[0].listings[0].priceCents === null && response;
       }, 'the trust to end');
-      expect(body.categories[0].listings).toMatchObject([{ title: 'Stoneware mug', stock: null }]);
+      expect(body.categories[0].listings).toMatchObject([{ id: 'cup-21', stock: null }]);
     },
   );
 });

@@ -10,7 +10,7 @@ import { ADMIN_TOKEN, useServers } from './support/servers.js';
 
 const LAUNCHER = fileURLToPath(new URL('../apps/launcher/dist/main.js', import.meta.url));
 const QUICK = { PORT: '0', METRICS_PORT: '0', DEMO_DATA: 'false', SHUTDOWN_DELAY: '1ms' };
-const TEA = { slug: 'tea', name: 'Tea' };
+const TEA = { slug: 'tea', name: 'Tea', attributes: {} };
 
 const servers = useServers();
 let checkout;

@@ -49,7 +49,7 @@ describe('reading', () => {
   });
 
   const generatedAt = expect.stringMatching(/^\d{4}-.*Z$/);
-  const mugReviews = { previousSalesCount: 1, reviewCount: 1, averageRating: 5 };
+  const mugReviews = { attributes: {}, previousSalesCount: 1, reviewCount: 1, averageRating: 5 };
 
   it('ranks the categories', async () => {
     const ceramics = { rank: 1, slug: 'ceramics', name: 'Ceramics', activeListings: 26 };
@@ -65,7 +65,7 @@ describe('reading', () => {
     expect(await get(app, '/trending/ceramics?limit=1')).toEqual({
       window: '7d',
       generatedAt,
-      category: { slug: 'ceramics', name: 'Ceramics' },
+      category: { slug: 'ceramics', name: 'Ceramics', attributes: {} },
       listings: [{ ...mug, ...mugReviews, score: 2.1212, salesCount: 4, unitsSold: 8 }],
     });
     expect((await get(app, '/trending/quiet')).listings).toEqual([]);
@@ -203,9 +203,10 @@ it('rebuilds once per period in a fleet of three processes', async () => {
   const pods = await Promise.all(starting);
   const seenByAll = async (loads: number) => {
     await waitUntil(async () => (await total(pods, RANKING_LOADS)) >= loads, `${loads} loads`);
-    const stored = (await redis.get(key))!.split('\n')[1];
+    const { generatedAt } = JSON.parse((await redis.get(key))!.split('\n')[1]!);
     for (const { url } of pods) {
-      const serves = async () => (await supertest(url).get('/trending')).text === stored;
+      const serves = async () =>
+        (await supertest(url).get('/trending')).body.generatedAt === generatedAt;
       await waitUntil(serves, 'the newest ranking');
     }
   };

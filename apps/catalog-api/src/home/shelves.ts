@@ -22,8 +22,8 @@ const MOST_IN_A_BATCH = 1000;
 @Injectable()
 export class Shelves {
   /**
-   * The leaders that were not on offer when last read. It only tells how far down a list to read, so
-   * that one batch is enough unless a listing has just gone.
+   * The leaders that were not on offer when last read. It tells how far down a list to read, so that
+   * one batch is enough unless a listing has just gone, and what to leave out if nothing can be read.
    */
   private readonly passedOver: WeakMap<Shelf['leaders'], Set<string>> = new WeakMap();
 
@@ -37,18 +37,23 @@ export class Shelves {
         this.reach(shelf, size, offers).flatMap((id) => offers.get(id) ?? []),
       );
     } catch {
-      return shelves.map(({ leaders }) =>
-        leaders.cards.slice(0, size).map((card) => ({ ...card, priceCents: null, stock: null })),
+      return shelves.map((shelf) =>
+        shelf.leaders.cards
+          .filter(({ id }) => !this.passedOverOf(shelf).has(id))
+          .slice(0, size)
+          .map((card) => ({ ...card, priceCents: null, stock: null })),
       );
     }
   }
 
   private async readEnough(shelves: readonly Shelf[], size: number): Promise<Offers> {
     const offers: Offers = new Map();
-    for (;;) {
+    // Each further batch reads further ahead, so that a long run of takedowns needs few of them.
+    for (let spare = 0; ; spare = 2 * spare + 1) {
       const unread: { id: string; shelf: Shelf }[] = [];
       for (const shelf of shelves) {
-        for (const id of this.reach(shelf, size, offers)) {
+        if (this.reach(shelf, size, offers).every((id) => offers.has(id))) continue;
+        for (const id of this.reach(shelf, size + spare, offers)) {
           if (!offers.has(id) && unread.length < MOST_IN_A_BATCH) unread.push({ id, shelf });
         }
       }

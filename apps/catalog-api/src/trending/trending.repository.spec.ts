@@ -12,7 +12,7 @@ import {
   WINDOW_LENGTH,
 } from './testing/reference-ranking.js';
 import { TrendingRepository } from './trending.repository.js';
-import { TRENDING_WINDOWS, trendingCategories, trendingListings } from './trending.schemas.js';
+import { TRENDING_WINDOWS } from './trending.schemas.js';
 
 const TIMEOUT_MS = 30_000;
 const DAY = 24 * HOUR;
@@ -93,7 +93,6 @@ it('agrees with an independent calculation on generated marketplaces', async () 
         const length = WINDOW_LENGTH[window];
         const block = await repository.categories(window, TIMEOUT_MS);
         expect(block).toEqual({ ...period, categories: expectedCategories(market, length) });
-        expect(trendingCategories.parse(block)).toEqual(block);
 
         for (const { slug, name, trending } of market.categories) {
           const page = await repository.listings(slug, window, TIMEOUT_MS);
@@ -101,7 +100,6 @@ it('agrees with an independent calculation on generated marketplaces', async () 
           expect(page).toEqual(
             trending ? { ...period, category: { slug, name }, listings } : undefined,
           );
-          expect(trendingListings.optional().parse(page)).toEqual(page);
         }
       }
     });

@@ -86,7 +86,10 @@ export const RANK_LISTINGS = `/* trending listings */
   SELECT now(), name, (${ranking('id', 'id, title')}) AS listings
   FROM categories WHERE slug = $2 AND trending`;
 
-/** A row for each of the categories $2, in that order. It reads the two windows once. */
+/**
+ * A row for each of the categories $2, in that order. It reads the two windows once. The cards are cut
+ * short, so that no listing's text can make the ranking too large to cache.
+ */
 export const RANK_LEADERS = `/* home leaders */
   WITH totals AS (
     SELECT listing_id AS id, ${TOTALS} FROM (${EVENTS}) AS events GROUP BY listing_id
@@ -102,7 +105,8 @@ export const RANK_LEADERS = `/* home leaders */
   leaders AS (
     SELECT category AS slug, json_agg(id ORDER BY squared_score DESC, id) AS ids,
       json_agg((
-        SELECT json_build_object('id', id, 'title', title, 'attributes', attributes)
+        SELECT json_build_object('id', id, 'title', left(title, 500), 'attributes',
+          CASE WHEN octet_length(attributes::text) <= 8192 THEN attributes ELSE '{}' END)
         FROM listings WHERE listings.id = placed.id
       ) ORDER BY place) FILTER (WHERE in_stock AND place <= ${HOME_SIZE.listings}) AS cards
     FROM placed

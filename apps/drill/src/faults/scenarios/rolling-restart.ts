@@ -80,7 +80,7 @@ async function terminate(fleet: Fleet, pod: Pod, category: string): Promise<Depa
   const isLocked = async (): Promise<boolean> => (await redisClient.exists(`{${key}}:lock`)) === 1;
   await ask();
   const releaseRankings = await fleet.inflict(STALLED_RANKINGS);
-  await redisClient.del(key);
+  await redisClient.del(key, key.replace('category-trending', 'category-scores'));
   await waitUntil(() => ask().then(isLocked), 'the pod to take the lock');
 
   const id = fleet.listingIds.at(-1)!;
