@@ -22,6 +22,9 @@ const sql = (text) => fleet.database.query(text);
 const backlog = async () => (await sql('SELECT FROM cache_outbox')).length;
 const rename = (name, count) =>
   `UPDATE sellers SET name = '${name}' WHERE id BETWEEN 's10001' AND 's${10_000 + count}'`;
+// The auditor would mend a listing whose change was lost, so those tests change a category.
+const categoryNames = async () =>
+  (await answers(fleet.pods, '/categories')).map(({ categories }) => categories[0].name);
 const loseRedis = () => fleet.pods.forEach(({ toRedis }) => toRedis.refuse());
 
 beforeAll(async () => {
@@ -77,18 +80,16 @@ it('stays bounded when every writer is serializable', async () => {
 });
 
 it('catches up with a backlog that is too long to read, and loses no change', async () => {
-  await cacheOn(fleet.pods, '/listings/mug');
+  await cacheOn(fleet.pods, '/categories');
   await fleet.database.transaction(async (tx) => {
     await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
     await tx.query(
       "INSERT INTO cache_outbox (subject, key) SELECT 'sellers', n FROM generate_series(1, 70000) n",
     );
-    await tx.query('UPDATE listings SET price_cents = 77');
+    await tx.query("UPDATE categories SET name = 'Last'");
   });
   await outboxPruned(fleet.database);
-  await cacheOn(fleet.pods, '/listings/mug');
-  const mug = { priceCents: 77 };
-  expect(await answers(fleet.pods, '/listings/mug')).toMatchObject([mug, mug]);
+  expect(await categoryNames()).toEqual(['Last', 'Last']);
 });
 
 it('folds no row that every cache has had', async () => {
@@ -142,7 +143,7 @@ it('case 62: reads as few blocks after 40,000 changes behind an open transaction
     const { Plan } = row['QUERY PLAN'][0];
     return Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks'];
   };
-  const commit = await hold(fleet.database, "UPDATE listings SET stock = 1 WHERE id = 'mug'");
+  const commit = await hold(fleet.database, "UPDATE categories SET name = 'Late'");
   const before = await blocks();
   for (let round = 0; round < 10; round++) {
     await sql(rename(`Open ${round}`, 4000));
@@ -151,10 +152,10 @@ it('case 62: reads as few blocks after 40,000 changes behind an open transaction
   const unanalysed = await blocks();
   await sql('ANALYZE cache_outbox');
   const analysed = await blocks();
-  await cacheOn(fleet.pods, '/listings/mug');
+  await cacheOn(fleet.pods, '/categories');
   await commit();
   expect(Math.max(unanalysed, analysed)).toBeLessThan(before + 20);
 
-  await outboxDelivered(fleet.database);
-  expect(await answers(fleet.pods, '/listings/mug')).toMatchObject([{ stock: 1 }, { stock: 1 }]);
+  await oneSecondOfReads(fleet.pods, '/categories');
+  expect(await categoryNames()).toEqual(['Late', 'Late']);
 });
