@@ -1,24 +1,22 @@
-import { DefinitionAdmin } from './admin/admin.js';
-import { HotKeys } from './admin/hot-keys.js';
+import type { DefinitionAdmin } from './admin/admin.js';
 import { readMany, type BatchLoader } from './batch.js';
 import { Changes } from './changes.js';
 import { systemClock, type Clock } from './core/clock.js';
 import type { AnyDefinition, CacheDefinition } from './core/definition.js';
 import type { Cached } from './core/entry.js';
-import type { CacheEvent, Trace } from './core/events.js';
+import type { CacheEvent } from './core/events.js';
 import { Limiter } from './core/limiter.js';
 import type { Loader } from './core/loader-call.js';
-import { resolvePolicy } from './core/policy.js';
-import { Reader } from './core/reader.js';
-import type { Task } from './core/source.js';
+import type { Reader } from './core/reader.js';
 import type { Change } from './core/store.js';
-import { hasClientErrorStatus, type CacheSettings } from './settings.js';
+import { Definitions } from './definitions.js';
+import type { CacheSettings } from './settings.js';
 import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/forwarding-store.js';
 import { ResendingStore } from './stores/resending-store.js';
 import { tracingWith } from './tracing.js';
 import { Transactions } from './transactions.js';
-import { encoding, formatOf, toStorable, valueOf } from './values/encoding.js';
+import { encoding, toStorable, valueOf } from './values/encoding.js';
 
 /** So that what `get` has given can be set again. */
 type DeepReadonly<Value> = Value extends (...args: never[]) => unknown
@@ -36,34 +34,31 @@ export interface Peeked<Value, Read = Cached<Value>> {
 
 /** The calls that read and change entries. Each definition's work is done by its `Reader`. */
 export class StampedeCache {
-  private readonly byDefinition: Map<AnyDefinition, Reader> = new Map();
-  private readonly admins: Map<Reader, DefinitionAdmin> = new Map();
-  private readonly warmTasks: Map<Reader, Task[]> = new Map();
   private readonly listeners: ((event: CacheEvent) => void)[] = [];
   private readonly clock: Clock;
   private readonly resending: ResendingStore;
   private readonly store: BackingStore;
-  private readonly limiter: Limiter;
   private readonly transactions: Transactions = new Transactions();
-  private readonly trace: Trace;
+  /** @internal */
+  readonly definitions: Definitions;
   /** @internal */
   readonly changes: Changes;
 
-  constructor(
-    store: BackingStore,
-    private readonly settings: CacheSettings,
-  ) {
+  constructor(store: BackingStore, settings: CacheSettings) {
     this.clock = settings.clock ?? systemClock;
     this.resending = new ResendingStore(store, this.clock);
     this.store = new FleetCap(this.resending, this.clock, (notice) => this.changes.apply(notice));
-    this.limiter = new Limiter(settings);
-    this.trace = tracingWith(settings.tracer);
-    this.changes = new Changes(
-      this.store,
-      settings.enabled !== false,
-      this.transactions,
-      this.trace,
-    );
+    const isEnabled = settings.enabled !== false;
+    const trace = tracingWith(settings.tracer);
+    this.changes = new Changes(this.store, isEnabled, this.transactions, trace);
+    this.definitions = new Definitions(settings, this.changes, {
+      store: this.store,
+      limiter: new Limiter(settings),
+      emit: (event) => this.listeners.forEach((listener) => listener(event)),
+      trace,
+      isBypassed: () => !isEnabled || this.transactions.isInside,
+      clock: this.clock,
+    });
     for (const definition of settings.definitions ?? []) this.reader(definition);
   }
 
@@ -92,7 +87,7 @@ export class StampedeCache {
 
   /** Aborts the running loads, frees their locks and disconnects. */
   async close(): Promise<void> {
-    await Promise.all(this.readers.map((reader) => reader.close()));
+    await Promise.all(this.definitions.readers.map((reader) => reader.close()));
     await this.store.close();
   }
 
@@ -245,32 +240,12 @@ export class StampedeCache {
 
   /** For operators' tools: each definition that this cache has met. */
   admin(): DefinitionAdmin[] {
-    return [...this.admins.values()];
-  }
-
-  /** @internal */
-  get readers(): Reader[] {
-    return [...this.byDefinition.values()];
+    return [...this.definitions.admins];
   }
 
   /** @internal */
   reader(definition: AnyDefinition): Reader {
-    return this.byDefinition.get(definition) ?? this.register(definition);
-  }
-
-  /** @internal Says what loads a definition's `warm` entries when there is no caller. */
-  warmWith(definition: AnyDefinition, loaderFor: (args: unknown) => Loader): void {
-    const reader = this.reader(definition);
-    const byId = new Map(definition.warm?.map((args) => [reader.idOf(args), args]));
-    const tasks = [...byId].map(([id, args]) =>
-      reader.task(id, encoding(definition, loaderFor(args)), args),
-    );
-    this.warmTasks.set(reader, tasks);
-  }
-
-  /** @internal Rebuilds the warmed entries that are due. */
-  warm(): void {
-    for (const [reader, tasks] of this.warmTasks) for (const task of tasks) reader.warm(task);
+    return this.definitions.reader(definition);
   }
 
   private async change(
@@ -284,40 +259,5 @@ export class StampedeCache {
       reader,
       list?.map((args) => reader.idOf(args)) ?? [undefined],
     );
-  }
-
-  private register(definition: AnyDefinition): Reader {
-    const { name, version = 1 } = definition;
-    const { store, limiter, clock, changes, settings } = this;
-    if (this.readers.some((reader) => reader.name === name)) {
-      throw new TypeError(`Two cache definitions are named "${name}". Rename one of them.`);
-    }
-    const policy = resolvePolicy(name, { ...definition, ...settings.policies?.[name] });
-    const {
-      namespace,
-      random = Math.random,
-      isCallersFault = hasClientErrorStatus,
-      storeTrustLeft,
-    } = settings;
-    const hotKeys = new HotKeys(clock, random);
-    const reader = new Reader(definition, `${namespace}:${name}:v${version}`, policy, {
-      store,
-      limiter,
-      hotKeys,
-      format: formatOf(definition, policy),
-      emit: (event) => this.listeners.forEach((listener) => listener(event)),
-      trace: this.trace,
-      isBypassed: () => settings.enabled === false || this.transactions.isInside,
-      clock,
-      random,
-      isCallersFault,
-      storeTrustLeft: () => storeTrustLeft?.(store.identity) ?? Infinity,
-    });
-    const warmTasks = (): Task[] => this.warmTasks.get(reader) ?? [];
-    this.byDefinition.set(definition, reader);
-    this.admins.set(reader, new DefinitionAdmin(reader, { store, changes, hotKeys, warmTasks }));
-    changes.follow(reader);
-    reader.deps.emit({ type: 'registered', cache: name });
-    return reader;
   }
 }

@@ -79,7 +79,7 @@ export class CacheAdminService {
   private target(name: string, given: string | undefined): Target {
     const admin = this.cache.admin().find((each) => each.name === name) ?? notFound('cache', name);
     if (given === undefined) return [admin, undefined];
-    const key = KEYED_BY_ID.has(name) ? recordKey(admin.report().prefix, given) : given.trim();
+    const key = KEYED_BY_ID.has(name) ? recordKey(admin, given) : given.trim();
     if (!(admin.accepts(key) && (KEY_ENDINGS[name]?.test(key) ?? true))) {
       throw new InvalidFieldsException(400, [
         { field: 'key', detail: `is not a key of "${name}"` },

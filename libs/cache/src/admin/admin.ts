@@ -158,6 +158,11 @@ export class DefinitionAdmin {
     return this.change('invalidated', key);
   }
 
+  /** The whole key of the entry for these arguments. */
+  keyFor(args: unknown): string {
+    return keyOf(this.reader.prefix, this.reader.idOf(args));
+  }
+
   /** Whether the text could be one of this definition's keys, and is not the whole of another's. */
   accepts(key: string): boolean {
     const [namespace] = this.reader.prefix.split(':');

@@ -126,8 +126,8 @@ describe.each(Object.entries(TOPOLOGIES))('one rebuild for the fleet, on %s', (_
     const pods = await fleet.start(3);
     const tick = async () => {
       for (const { cache } of pods) {
-        cache.warmWith(warmed, () => source.load);
-        cache.warm();
+        cache.definitions.warmWith(warmed, () => source.load);
+        cache.definitions.warm();
       }
       await fleet.settle();
     };

@@ -39,7 +39,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
       ...metric(name, help, 'cache'),
       collect(): void {
         this.reset();
-        for (const reader of cache.readers) {
+        for (const reader of cache.definitions.readers) {
           const value = read(reader);
           if (value !== undefined) this.set({ cache: reader.name }, value);
         }
@@ -50,7 +50,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
     ...metric('requests_total', 'Reads, by how they were answered.', 'cache', 'result'),
     collect(): void {
       this.reset();
-      for (const { name, reads } of cache.readers) {
+      for (const { name, reads } of cache.definitions.readers) {
         for (const result of RESULTS) this.inc({ cache: name, result }, reads[result]);
       }
     },
@@ -117,7 +117,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
       for (const outcome of OUTCOMES) rebuilds.inc({ cache: name, trigger, outcome }, 0);
     }
   };
-  for (const { name } of cache.readers) startAtZero(name);
+  for (const { name } of cache.definitions.readers) startAtZero(name);
   cache.onEvent((event) => {
     if (event.type === 'registered') return startAtZero(event.cache);
     if (event.type !== 'rebuilt') return counters[event.type].inc({ cache: event.cache });

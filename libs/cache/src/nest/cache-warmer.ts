@@ -20,14 +20,14 @@ export class CacheWarmer {
     const methods = methodsWith<AnyDefinition>(LOADS, discovery.getProviders());
     for (const { value } of methods) cache.reader(value);
 
-    for (const { name, definition } of cache.readers) {
+    for (const { name, definition } of cache.definitions.readers) {
       if (!definition.warm?.length) continue;
       const [loads, ...others] = methods.filter(({ value }) => value === definition);
       if (loads === undefined || others.length > 0) {
         throw new TypeError(`"${name}" is warmed: put @Loads on exactly one provider method.`);
       }
       const { method, wrapper } = loads;
-      cache.warmWith(
+      cache.definitions.warmWith(
         definition,
         (args) => (context) => method.call(wrapper.instance, args, context),
       );
@@ -35,7 +35,7 @@ export class CacheWarmer {
   }
 
   start(): void {
-    this.timer = setInterval(() => this.cache.warm(), WARMER_TICK).unref();
+    this.timer = setInterval(() => this.cache.definitions.warm(), WARMER_TICK).unref();
   }
 
   stop(): void {
