@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Argument, Command, InvalidArgumentError } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { type ImportOptions, TABLE_NAMES, type TableName } from './import/options.js';
 import { VERSION } from './version.js';
 
@@ -29,17 +29,27 @@ program
   .command('import')
   .description('load a CSV file into a table, all or nothing (needs DATABASE_URL)')
   .addArgument(new Argument('<table>', 'import them in this order').choices(TABLE_NAMES))
-  .argument('<file>', 'a CSV file with a header, or - for standard input')
+  .argument('<file>', 'a CSV file with a header, gzipped or not, or - for standard input')
   .option('--dry-run', 'check the file and change nothing')
+  .option('--update', "change only the file's columns, in records that exist")
+  .option('--rejects <file>', 'import the good rows, and write the others here with their causes')
+  .option('--map <field=Column>', 'take a field from that column; A+B joins two', repeatable)
+  .option('--default <field=value>', 'for a missing column or an empty cell', repeatable)
+  .option('--only <Column=a,b>', 'keep only the rows with one of these values', repeatable)
+  .option('--except <Column=a,b>', 'drop the rows with one of these values', repeatable)
+  .addOption(choice('--date-order <order>', 'of dates that end with the year', 'dmy', 'mdy'))
+  .addOption(choice('--repeated-hour <which>', 'when the clocks go back', 'first', 'second'))
+  .addOption(choice('--decimal <mark>', 'for numbers such as 1,234', 'point', 'comma'))
+  .addOption(choice('--backslashes <meaning>', 'in a tab-separated file', 'escape', 'text'))
   .option('--timezone <zone>', 'the zone of times without an offset, such as Europe/Paris or UTC')
   .option('--encoding <name>', 'that of a file that is not UTF-8, such as windows-1252')
   .addHelpText(
     'after',
     `
 Columns, in any order, case or style:
-  categories  slug, name, [trending]
+  categories  slug, name, [trending], [attributes]
   sellers     id, name, [bio]
-  listings    id, seller_id, category, title, price_cents, stock, [status]
+  listings    id, seller_id, category, title, price or price_cents, stock, [status], [attributes]
   sales       id, listing_id, quantity, sold_at
   reviews     id, listing_id, rating, reviewed_at`,
   )
@@ -52,6 +62,14 @@ try {
 } catch (error) {
   console.error(`catalog: ${error instanceof Error ? error.message : String(error)}`);
   process.exit(1);
+}
+
+function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function choice(flags: string, description: string, ...values: string[]): Option {
+  return new Option(flags, description).choices(values);
 }
 
 function positive(text: string): number {

@@ -1,9 +1,12 @@
+import { fstatSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
+import { setFlagsFromString } from 'node:v8';
 import { Database } from '../database/database.js';
 import { assertMigrated } from '../database/migrations.js';
-import { importCsv, type Observer } from '../import/import.js';
+import { option } from '../import/faults.js';
+import { importCsv, type Observer, type Summary } from '../import/import.js';
 import type { ImportOptions, TableName } from '../import/options.js';
 import { readEnvironment } from '../settings/environment.js';
 import { readDatabaseUrl } from '../settings/settings.js';
@@ -12,18 +15,23 @@ const PROGRESS_EVERY_MS = 2000;
 
 export async function run(table: TableName, file: string, options: ImportOptions): Promise<void> {
   const startedAt = performance.now();
+  // Little stays alive for long, yet V8 would let the heap grow to four times that before it collects.
+  setFlagsFromString('--heap-growing-percent=50');
   const database = new Database({ url: readDatabaseUrl(readEnvironment()), poolMax: 1 });
   const input = await openInput(file);
   try {
+    if (options.rejects !== undefined) assertDistinct(file, options.rejects);
     const observer = terminalObserver();
     await assertMigrated(database);
-    const count = await importCsv(database, table, input, options, observer);
+    const summary = await importCsv(database, table, input, options, observer);
     const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
+    const verdict = summary.rejected === 0 ? ' and found no fault' : '';
     console.log(
       options.dryRun
-        ? `Checked ${rows(count)} for ${table} and found no fault. Nothing was changed.`
-        : `Imported ${rows(count)} into ${table} in ${seconds} s.`,
+        ? `Checked ${rows(summary.rows + summary.rejected)} for ${table}${verdict}. Nothing was changed.`
+        : `Imported ${rows(summary.rows)} into ${table} in ${seconds} s.`,
     );
+    console.log(details(summary, options));
   } finally {
     input.destroy();
     await database.close();
@@ -35,6 +43,25 @@ async function openInput(file: string): Promise<Readable> {
   const handle = await open(file);
   if ((await handle.stat()).isDirectory()) throw new Error(`${file} is a folder, not a CSV file.`);
   return handle.createReadStream();
+}
+
+/** The rejects would replace the file that they came from, under any of its names. */
+function assertDistinct(file: string, rejects: string): void {
+  const input = file === '-' ? fstatSync(process.stdin.fd) : statSync(file);
+  const output = statSync(rejects, { throwIfNoEntry: false });
+  if (input.ino !== output?.ino || input.dev !== output.dev) return;
+  const other = option('--rejects', rejects.replace(/(\.csv)?$/, '-2.csv'));
+  throw new Error(`The rejects would overwrite the file that is being imported. Use ${other}`);
+}
+
+function details(summary: Summary, { rejects }: ImportOptions): string {
+  const counts = (['new', 'changed', 'unchanged'] as const).map(
+    (kind) => `${summary[kind].toLocaleString('en-US')} ${kind}`,
+  );
+  const lines = [`Records: ${counts.join(', ')}.`];
+  if (summary.dropped > 0) lines.push(`Dropped ${rows(summary.dropped)} by --only or --except.`);
+  if (rejects !== undefined) lines.push(`Rejected ${rows(summary.rejected)}: see ${rejects}`);
+  return lines.join('\n');
 }
 
 /** Reports on standard error. A signal ends the import, unless its commit is already on the way. */

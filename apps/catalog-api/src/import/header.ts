@@ -1,12 +1,15 @@
 import { parse } from 'csv-parse/sync';
 import { greatest } from 'd3-array';
-import { type Field, isOptional } from '../records/table-sql.js';
-import { BadFileError, quote } from './faults.js';
+import { BadFileError, quote, quoteAll } from './faults.js';
+import type { Mapping, Source } from './mapping.js';
+import { REJECT_COLUMNS, unguard } from './rejects.js';
+import { optionsFor } from './suggestions.js';
 import { LINE_BREAK } from './text.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_LINES = 100;
 const MAX_HEADER_CHARACTERS = 64 * 1024;
+const JSON_START = /^\s*(\[\s*)?\{\s*"|^\s*\[\s*["[]/;
 
 export interface Header {
   line: number;
@@ -14,91 +17,121 @@ export interface Header {
   offset: number;
   delimiter: string;
   endsInCrlf: boolean;
+  /** Cells have backslash escapes, and no quotes. */
+  isEscaped: boolean;
+  /** An earlier import wrote the file. */
+  isRejects: boolean;
   names: string[];
-  /** The fields that the file has, and the index of each one's cell. */
-  columns: { field: Field; index: number }[];
+  sources: Source[];
 }
 
 /**
  * Finds the first line that names every required field. The delimiter is the one that makes it do
  * so, which a title above it, unlike a count of characters, cannot mislead.
  */
-export function findHeader(head: string, fields: readonly Field[]): Header {
+export function findHeader(head: string, mapping: Mapping): Header {
   if (head.trim() === '') throw new BadFileError({ cause: 'It is empty: it has no header.' });
   if (head.split(LINE_BREAK, 1)[0]!.includes('\0')) {
-    const cause = 'It holds NUL bytes. If it is UTF-16 text, add --encoding utf-16le or utf-16be.';
+    const cause =
+      'It holds NUL bytes. If it is UTF-16, add --encoding utf-16be or --encoding utf-16le';
     throw new BadFileError({ cause });
   }
-  const required = fields.filter((field) => !isOptional(field));
-  const missingFrom = ({ columns }: Header): Field[] =>
-    required.filter((field) => !columns.some((column) => column.field === field));
-
   const tried: Header[] = [];
-  for (const header of candidates(head, fields)) {
-    if (missingFrom(header).length === 0) return withoutRepeats(header);
+  for (const header of candidates(head, mapping)) {
+    if (mapping.missingFrom(header.sources).length === 0) return usable(header, head, mapping);
     tried.push(header);
   }
-
-  const nearest = greatest(tried, ({ columns }) => columns.length);
-  if (nearest?.columns.length) {
+  if (JSON_START.test(head)) {
     throw new BadFileError({
-      line: nearest.line,
-      cause: `the header lacks ${list(missingFrom(nearest))}. It has ${quoteAll(nearest.names)}`,
+      cause: 'This is JSON. Export it as CSV, or send it to the write routes.',
     });
   }
-  throw new BadFileError({
-    cause:
-      `It has no header: none of its first lines names the columns ${list(required)}, ` +
-      'with commas, semicolons, tabs or bars between them.',
-  });
+  const nearest = greatest(tried, ({ sources, names }) => sources.length * 1e6 + names.length);
+  if (!nearest) throw new BadFileError({ cause: 'It has no header within its first 64 KiB.' });
+  throw lacking(nearest, mapping);
 }
 
-/** The names of the columns that are no field. */
-export function ignoredNames({ names, columns }: Header): string[] {
-  const isUsed = (at: number): boolean => columns.some(({ index }) => index === at);
-  return [...new Set(names.filter((name, at) => name !== '' && !isUsed(at)))];
+/** The header's cells, less the empty ones that trailing delimiters make. */
+export function widthOf({ names }: Header): number {
+  return names.findLastIndex(Boolean) + 1;
 }
 
-export function quoteAll(names: readonly string[]): string {
-  return names.map(quote).join(', ');
+/** The column of a field, or the columns that it joins. */
+export function columnOf({ sources, names }: Header, field: string): string | undefined {
+  const source = sources.find((each) => each.field.field === field);
+  return source?.indexes.map((at) => names[at]).join('+');
 }
 
-function* candidates(head: string, fields: readonly Field[]): Generator<Header> {
-  const byName = new Map(fields.map((field) => [plain(field.field), field]));
+/** The names of the columns that give no field, and are not among `filtered`. */
+export function ignoredNames(header: Header, filtered: readonly number[]): string[] {
+  const used = new Set([...header.sources.flatMap(({ indexes }) => indexes), ...filtered]);
+  const names = header.names.filter((name, at) => name !== '' && !used.has(at));
+  return [...new Set(names)].filter((name) => !REJECT_COLUMNS.includes(name));
+}
+
+function* candidates(head: string, mapping: Mapping): Generator<Header> {
   let offset = 0;
   for (const [above, text] of head.split(LINE_BREAK, MAX_LINES).entries()) {
     if (text.length >= MAX_HEADER_CHARACTERS) return;
     offset = head.indexOf(text, offset);
     for (const delimiter of DELIMITERS) {
-      const [cells = []] = parse(text, { delimiter, trim: true, skip_records_with_error: true });
-      const names = cells.map((cell) => cell.trim());
-      const columns = names.flatMap((name, index) => {
-        const field = byName.get(plain(name));
-        return field ? { field, index } : [];
+      const [cells = []] = parse(text, {
+        delimiter,
+        trim: true,
+        relax_quotes: true,
+        skip_records_with_error: true,
       });
-      const endsInCrlf = head.startsWith('\r\n', offset + text.length);
-      yield { line: above + 1, offset, delimiter, endsInCrlf, names, columns };
+      const isRejects = cells.some((cell) => REJECT_COLUMNS.includes(cell));
+      const names = cells.map((cell) => (isRejects ? unguard(cell.trim()) : cell.trim()));
+      yield {
+        line: above + 1,
+        offset,
+        delimiter,
+        endsInCrlf: head.startsWith('\r\n', offset + text.length),
+        isEscaped: mapping.options.backslashes === 'escape' && !isRejects,
+        isRejects,
+        names,
+        sources: mapping.sourcesIn(names),
+      };
     }
     offset += text.length;
   }
 }
 
-function withoutRepeats(header: Header): Header {
-  const { line, names, columns } = header;
-  for (const { field, index } of columns) {
-    const first = columns.find((column) => column.field === field)!.index;
-    if (first === index) continue;
-    const cause = `columns ${first + 1} and ${index + 1} both name ${field.field}. Rename or remove one`;
-    throw new BadFileError({ line, column: names[index], cause });
+function lacking(header: Header, mapping: Mapping): BadFileError {
+  const missing = mapping.missingFrom(header.sources);
+  const lacks = missing.map((field) => {
+    const map = mapping.maps.find((each) => each.field === field);
+    return map ? `${quote(map.text)} (for ${map.name})` : field.name;
+  });
+  const cause = `the header lacks ${lacks.join(', ')}. It has ${quoteAll(header.names)}`;
+  const start = header.sources.length > 0 ? 'If' : 'If that is data, the file needs a header. If';
+  return new BadFileError(
+    { line: header.line, cause },
+    `${start} these are the right columns, use ${optionsFor(missing, header, mapping)}`,
+  );
+}
+
+function usable(header: Header, head: string, { options, defaults }: Mapping): Header {
+  const { line, names, sources } = header;
+  for (const { name, field, matches } of sources) {
+    const [first, second] = matches.find(({ length }) => length > 1) ?? [];
+    if (first !== undefined && second !== undefined) {
+      const cause = `columns ${first + 1} and ${second + 1} both name ${name}. Rename or remove one`;
+      throw new BadFileError({ line, column: names[second], cause });
+    }
+    if (matches.length > 1 && field.type !== 'text' && field.type !== 'timestamptz') {
+      throw new Error(`--map joins only text and times. Give ${name} one column.`);
+    }
+  }
+  if (options.update && sources.length + defaults.length < 2) {
+    const cause = `the header names no field to update. It has ${quoteAll(names)}. Add --map FIELD=COLUMN`;
+    throw new BadFileError({ line, cause });
+  }
+  if (header.isEscaped && (header.delimiter !== '\t' || head[header.offset] === '"')) {
+    const cause =
+      'Escapes are read only in a tab-separated file without quotes. Use --backslashes text';
+    throw new BadFileError({ cause });
   }
   return header;
-}
-
-/** The same for `soldAt`, `sold_at`, `Sold At` and `SOLDAT`. */
-export function plain(name: string): string {
-  return name.replace(/[^\p{L}\p{N}]/gu, '').toLowerCase();
-}
-
-function list(fields: readonly Field[]): string {
-  return fields.map(({ name }) => name).join(', ');
 }

@@ -1,15 +1,18 @@
-import type { Database, Queryable } from '../database/database.js';
+import type { Database } from '../database/database.js';
 import { refreshRankings } from '../outbox/refresh-rankings.js';
-import { type Table, UnknownReferencesError } from '../records/table.js';
-import { BadFileError, type Fault, MAX_FAULTS } from './faults.js';
-import { findHeader, type Header, ignoredNames, quoteAll } from './header.js';
-import { ItemReader, type PlacedItem } from './items.js';
+import { type Checked, checkRows } from './check.js';
+import { BadFileError, type Fault, MAX_FAULTS, quoteAll } from './faults.js';
+import { RowFilter } from './filters.js';
+import { unpack } from './gzip.js';
+import { findHeader, ignoredNames } from './header.js';
+import { Mapping } from './mapping.js';
 import type { ImportOptions, TableName } from './options.js';
+import { writeRejects } from './rejects.js';
 import { readRows } from './rows.js';
-import { type FieldFault, StagingRepository } from './staging.repository.js';
-import { type Item, TARGETS } from './targets.js';
-import { decode } from './text.js';
-import { TimeReader } from './times.js';
+import { type Changes, StagingRepository } from './staging.repository.js';
+import { TARGETS } from './targets.js';
+import { decode, startingWith } from './text.js';
+import { write } from './write.js';
 
 /** For each statement, and for each pause in the input. The import as a whole has no deadline. */
 const DEADLINE = { timeoutMs: 60 * 60_000 };
@@ -22,109 +25,109 @@ export interface Observer {
   committing(): void;
 }
 
+export interface Summary extends Changes {
+  /** The new, changed and unchanged together. */
+  rows: number;
+  dropped: number;
+  rejected: number;
+}
+
 /**
- * Loads a CSV file into a table in one transaction, and resolves to its number of rows. It checks
- * the whole file before it writes, so neither a slow file nor a bad one holds up other writers.
+ * Loads a CSV file into a table in one transaction. It checks the whole file before it writes, so
+ * neither a slow file nor a bad one holds up other writers.
  */
 export async function importCsv(
   database: Database,
-  tableName: TableName,
+  table: TableName,
   bytes: AsyncIterable<Uint8Array>,
-  { dryRun, timezone, encoding }: ImportOptions,
+  options: ImportOptions,
   observer: Observer,
-): Promise<number> {
-  const target = TARGETS[tableName];
-  const times = new TimeReader(timezone);
-  const text = decode(bytes, encoding);
+): Promise<Summary> {
+  const mapping = new Mapping(TARGETS[table], options);
+  const text = decode(unpack(bytes), options.encoding);
   const head = (await text.next()).value ?? '';
-  const header = findHeader(head, target.table.fields);
-  const ignored = ignoredNames(header);
+  const header = findHeader(head, mapping);
+  const filter = new RowFilter(table, header, options);
+  const rows = readRows(startingWith(head.slice(header.offset), text), header);
+  const checked = checkRows(rows, header, mapping, filter);
+
+  const ignored = ignoredNames(header, filter.columns);
   if (header.line > 1) observer.note(`Starting at the header on line ${header.line}.`);
   if (ignored.length > 0) observer.note(`Ignoring the columns ${quoteAll(ignored)}.`);
 
-  async function* fromHeader(): AsyncGenerator<string> {
-    yield head.slice(header.offset);
-    yield* text;
-  }
-
-  const faults: Fault[] = [];
-  async function* validItems(): AsyncGenerator<PlacedItem[]> {
-    const reader = new ItemReader(target, header, times, (fault) => faults.push(fault));
-    try {
-      for await (const rows of readRows(fromHeader(), header)) {
-        yield rows.flatMap((row) => (faults.length < MAX_FAULTS && reader.read(row)) || []);
-        if (faults.length >= MAX_FAULTS) return;
-      }
-    } catch (error) {
-      if (!(error instanceof BadFileError)) throw error;
-      faults.push(...error.faults);
-    }
-  }
-
   return database.transaction(async (tx) => {
-    const staging = new StagingRepository(tx, target.table);
-    await staging.create();
-    const count = await consume(
-      validItems(),
-      (items) => staging.add(items),
-      (rows) => observer.progress('read', rows),
-    );
-    faults.push(...(await staging.faults()).map((fault) => inColumn(fault, header)));
-    if (faults.length > 0) throw new BadFileError(...faults);
-    if (dryRun) return count;
-
-    // A batch is just large enough for Postgres to compile its statement anew, which never pays.
+    // These statements are just large enough for Postgres to compile each anew, which never pays.
     await tx.query('SET LOCAL jit = off');
-    await consume(
-      staging.batches(),
-      (items) => write(tx, target.table, items, header),
-      (rows) => observer.progress('written', rows),
-    );
+    const staging = new StagingRepository(tx, mapping, header);
+    await staging.create();
+    const faults = await stage(checked, staging, options, observer);
+
+    let rejected = 0;
+    if (options.rejects === undefined) {
+      faults.push(...(await staging.faults()));
+      const wayIn = `To import the good rows and set the others aside, add --rejects ${table}-rejects.csv`;
+      if (faults.length > 0) throw new BadFileError(faults, wayIn);
+    } else {
+      rejected = await staging.setAside();
+      await writeRejects(options.rejects, header, staging.refused());
+    }
+    for (const note of filter.notes()) observer.note(note);
+    const changes = await staging.changes();
+    const count = changes.new + changes.changed + changes.unchanged;
+    const summary = { ...changes, rows: count, dropped: filter.dropped, rejected };
+    if (options.dryRun) return summary;
+
+    let written = 0;
+    await overlap(staging.items(), async (items) => {
+      await write(tx, items, mapping, header);
+      observer.progress('written', (written += items.length));
+    });
     // The rankings are rebuilt at once, and must not be planned for the table as it was.
-    await tx.query(`ANALYZE (SKIP_LOCKED) ${tableName}`);
+    await tx.query(`ANALYZE (SKIP_LOCKED) ${table}`);
     await refreshRankings(tx);
     observer.committing();
-    return count;
+    return summary;
   }, DEADLINE);
 }
 
-/** Sends each batch while the next is made, and resolves to the number of items. */
-async function consume(
-  batches: AsyncGenerator<PlacedItem[]>,
-  send: (batch: PlacedItem[]) => Promise<void>,
-  report: (count: number) => void,
-): Promise<number> {
-  let count = 0;
-  for (let next = await batches.next(); !next.done;) {
-    const batch = next.value;
-    [next] = await Promise.all([batches.next(), send(batch)]);
-    report((count += batch.length));
+/**
+ * Stages the file, and resolves to the first faults of rows, unless those go to the rejects. A
+ * fault that is not one row's, such as a cut-off archive, is thrown in either case.
+ */
+async function stage(
+  batches: AsyncIterable<Checked>,
+  staging: StagingRepository,
+  { rejects }: ImportOptions,
+  observer: Observer,
+): Promise<Fault[]> {
+  const faults: Fault[] = [];
+  async function* untilEnoughFaults(): AsyncGenerator<Checked> {
+    for await (const batch of batches) {
+      const refused = rejects === undefined ? batch.refused.slice(0, MAX_FAULTS) : [];
+      faults.push(...refused.flatMap((row) => row.faults));
+      yield batch;
+      if (faults.length >= MAX_FAULTS) return;
+    }
   }
-  return count;
-}
-
-async function write(
-  tx: Queryable,
-  table: Table<Item>,
-  batch: readonly PlacedItem[],
-  header: Header,
-): Promise<void> {
+  let read = 0;
   try {
-    await table.upsert(
-      tx,
-      batch.map(({ item }) => item),
-    );
+    await overlap(untilEnoughFaults(), async (batch) => {
+      await staging.add(batch);
+      observer.progress('read', (read += batch.accepted.length + batch.refused.length));
+    });
   } catch (error) {
-    if (!(error instanceof UnknownReferencesError)) throw error;
-    // What these refer to was deleted after the check.
-    const faults = error.references.map(({ index, field, detail }) =>
-      inColumn({ line: batch[index!]!.line, field, cause: detail }, header),
-    );
-    throw new BadFileError(...faults);
+    throw error instanceof BadFileError ? new BadFileError([...faults, ...error.faults]) : error;
   }
+  return faults;
 }
 
-function inColumn({ line, field, cause }: FieldFault, { columns, names }: Header): Fault {
-  const { index } = columns.find((column) => column.field.field === field)!;
-  return { line, column: names[index], cause };
+/** Sends each batch while the next is made. No send is still running when it rejects. */
+async function overlap<Batch>(
+  batches: AsyncGenerator<Batch>,
+  send: (batch: Batch) => Promise<void>,
+): Promise<void> {
+  for (let next = await batches.next(); !next.done;) {
+    const sending = send(next.value);
+    [next] = await Promise.all([batches.next(), sending]).finally(() => sending);
+  }
 }

@@ -1,77 +1,110 @@
-import { type CellReader, cellReader } from './cells.js';
-import { type Fault, quote, Unreadable } from './faults.js';
-import type { Header } from './header.js';
+import { z } from 'zod';
+import { type Field, isOptional } from '../records/table-sql.js';
+import { type CellReader, cellReader, hasValue } from './cells.js';
+import { type Fault, option, quote, Unreadable } from './faults.js';
+import { columnOf, type Header } from './header.js';
+import type { Mapping, Setting } from './mapping.js';
 import type { Row } from './rows.js';
-import type { Item, Target } from './targets.js';
-import type { TimeReader } from './times.js';
+import { USUAL_DEFAULTS } from './suggestions.js';
+import type { Item } from './targets.js';
 
 export interface PlacedItem {
   line: number;
   item: Item;
 }
 
-/** Turns a file's rows into the items that a `POST` would carry. */
+export interface AcceptedRow extends Row, PlacedItem {}
+
+export interface RefusedRow extends Row {
+  faults: Fault[];
+}
+
+interface FieldReader {
+  field: Field;
+  /** None, if the field has only a default. */
+  indexes: number[];
+  read: CellReader;
+  /** The value of an empty cell. */
+  otherwise: unknown;
+}
+
+/** Turns a file's rows into the items that a `POST` would carry, or with `--update` a `PATCH`. */
 export class ItemReader {
-  private readonly columns: { field: string; index: number; read: CellReader }[];
-  /** The header's cells, less the empty ones that trailing delimiters make. */
-  private readonly width: number;
-  /** The first row that fitted the header. */
-  private model: Row | undefined;
+  private readonly readers: FieldReader[];
+  private readonly schema: z.ZodType<Item>;
 
   constructor(
-    private readonly target: Target,
+    private readonly mapping: Mapping,
     private readonly header: Header,
-    times: TimeReader,
-    private readonly refuse: (fault: Fault) => void,
   ) {
-    this.width = header.names.findLastIndex(Boolean) + 1;
-    this.columns = header.columns.map(({ field, index }) => ({
-      field: field.field,
-      index,
-      read: cellReader(field, field.field === target.table.key, times),
-    }));
+    const { table, schema } = mapping.target;
+    this.readers = table.fields.flatMap((field) => this.readerOf(field) ?? []);
+    const given = this.readers.map(
+      ({ field: { field } }) => [field, schema.shape[field]!] as const,
+    );
+    this.schema = z.compile(z.object(Object.fromEntries(given)));
   }
 
-  /** Gives the item, or reports what is wrong with the row. */
-  read(row: Row): PlacedItem | undefined {
+  read(row: Row): AcceptedRow | RefusedRow {
     const { line, cells } = row;
-    const misfit = this.misfit(row);
-    if (misfit !== undefined) {
-      this.refuse({ line, cause: misfit });
-      return undefined;
-    }
-
     const values: Item = {};
-    for (const { field, index, read } of this.columns) values[field] = read(cells[index]!);
-    const { data, error } = this.target.schema.safeParse(values);
-    if (data) return { line, item: data };
-
-    for (const { field, index } of this.columns) {
-      const value = values[field];
-      const issue = error.issues.find(({ path }) => path[0] === field);
-      const cause = value instanceof Unreadable ? value.cause : issue?.message;
-      if (cause === undefined) continue;
-      const column = this.header.names[index];
-      this.refuse({ line, column, cause: `${quote(cells[index]!)} ${cause}` });
+    for (const { field, indexes, read, otherwise } of this.readers) {
+      const value = read(indexes.map((at) => cells[at]!));
+      values[field.field] = value === undefined ? otherwise : value;
     }
-    return undefined;
+    const { data, error } = this.schema.safeParse(values);
+    if (data) return { line, cells, item: data };
+
+    const faults = this.readers.flatMap((reader) => {
+      const { field } = reader.field;
+      const issue = error.issues.find(({ path }) => path[0] === field);
+      if (!issue) return [];
+      const text = quote(reader.indexes.map((at) => cells[at]).join('+'));
+      const cause = this.causeOf(reader, cells, values[field], issue.message);
+      return { line, column: columnOf(this.header, field), cause: `${text} ${cause}` };
+    });
+    return { line, cells, faults };
   }
 
-  /**
-   * A trailing delimiter must be on every row or on none. On one row alone, it is more likely an
-   * empty last cell that an unquoted delimiter has pushed along.
-   */
-  private misfit(row: Row): string | undefined {
-    const { cells } = row;
-    const fitsHeader = cells.length >= this.width && cells.findLastIndex(Boolean) < this.width;
-    if (fitsHeader) this.model ??= row;
-    if (fitsHeader && cells.length === this.model?.cells.length) return undefined;
+  private causeOf(
+    { field, indexes }: FieldReader,
+    cells: string[],
+    value: unknown,
+    rule: string,
+  ): string {
+    if (value instanceof Unreadable) return value.cause;
+    const index = indexes.find((at) => !hasValue(cells[at]!)) ?? indexes[0]!;
+    const dropping = (text: string): string =>
+      `To drop such rows, add ${option('--except', `${this.header.names[index]}=${text}`)}`;
+    if (value === undefined) {
+      const usual = USUAL_DEFAULTS[field.name];
+      const wayIn = usual ? `Add ${option('--default', `${field.name}=${usual}`)}` : dropping('');
+      return `is no value, and the column needs one. ${wayIn}`;
+    }
+    // Such as a draft, a back order or a return: values that mean something, but not here.
+    const cell = cells[index]!;
+    const isDeliberate = field.name === 'status' ? /^[\w -]+$/.test(cell) : /^-\d+$/.test(cell);
+    return isDeliberate ? `${rule}. ${dropping(cell)}` : rule;
+  }
 
-    const expected = fitsHeader
-      ? `line ${this.model!.line} has ${this.model!.cells.length}`
-      : `the header has ${this.width}`;
-    const advice = `. A cell that holds ${quote(this.header.delimiter)} needs quotes`;
-    const found = `has ${cells.length} ${cells.length === 1 ? 'cell' : 'cells'}`;
-    return `${found}, but ${expected}${cells.length < this.width ? '' : advice}`;
+  private readerOf(field: Field): FieldReader | undefined {
+    const source = this.header.sources.find((each) => each.field === field);
+    const fallback = this.mapping.defaults.find((each) => each.field === field);
+    const cleared = isOptional(field) && field.initial === null ? null : undefined;
+    const otherwise = fallback ? (this.valueOf(fallback) ?? cleared) : cleared;
+    if (!source) return fallback && { field, indexes: [], read: () => undefined, otherwise };
+    const asPrice = option('--map', `price=${columnOf(this.header, field.field)}`);
+    const read = cellReader(source, this.mapping, asPrice);
+    return { field, indexes: source.indexes, read, otherwise };
+  }
+
+  /** A default is read as a cell is, but once, so that a wrong one is not blamed on every row. */
+  private valueOf(setting: Setting): unknown {
+    const { name, field, text } = setting;
+    const value = cellReader(setting, this.mapping, option('--default', `price=${text}`))([text]);
+    const { error } = this.mapping.target.schema.shape[field.field]!.safeParse(value);
+    if (!error) return value;
+    const cause = value instanceof Unreadable ? value.cause : error.issues[0]?.message;
+    throw new Error(`--default ${name}: ${quote(text)} ${cause}`);
   }
 }

@@ -1,6 +1,10 @@
-import { CsvError, type CsvErrorCode, Parser } from 'csv-parse';
+import { CsvError, type CsvErrorCode, type Options, Parser } from 'csv-parse';
+import { parse } from 'csv-parse/sync';
+import { escapedRecords } from './backslashes.js';
 import { BadFileError } from './faults.js';
-import { type Header, plain } from './header.js';
+import type { Header } from './header.js';
+import { plain } from './names.js';
+import { unguard } from './rejects.js';
 import { countLineBreaks } from './text.js';
 
 const MAX_ROW_CHARACTERS = 1024 * 1024;
@@ -11,7 +15,6 @@ const CAUSES: Partial<Record<CsvErrorCode, string>> = {
   CSV_QUOTE_NOT_CLOSED: 'has a quote that is never closed',
   CSV_INVALID_CLOSING_QUOTE: AFTER_CLOSING,
   CSV_NON_TRIMABLE_CHAR_AFTER_CLOSING_QUOTE: AFTER_CLOSING,
-  INVALID_OPENING_QUOTE: `has a quote in the middle. ${HOW_TO_QUOTE}`,
 };
 
 export interface Row {
@@ -20,51 +23,79 @@ export interface Row {
   cells: string[];
 }
 
-/**
- * The rows of a text that starts with `header`, some at a time, without blank ones and headers.
- *
- * Quotes are read strictly: a lenient parser joins the rows between two stray ones into one cell.
- */
+interface Parsed {
+  record: string[];
+  raw: string;
+}
+
+/** Keeps its records, which a stream would drop on an error. `on_record` takes twice as long. */
+class CollectingParser extends Parser {
+  readonly records: Parsed[] = [];
+
+  override push(parsed: Parsed | null): boolean {
+    if (parsed) this.records.push(parsed);
+    return true;
+  }
+}
+
+/** The rows of a text that starts with `header`, some at a time, without blank ones and headers. */
 export async function* readRows(
   text: AsyncIterable<string>,
   header: Header,
 ): AsyncGenerator<Row[]> {
-  const rows: Row[] = [];
+  const { delimiter, isEscaped } = header;
+  const dialect: Options = {
+    delimiter,
+    record_delimiter: ['\r\n', '\n', '\r'],
+    relax_column_count: true,
+    ...(isEscaped ? { quote: false } : { trim: true }),
+  };
+  const parser = new CollectingParser({ ...dialect, relax_quotes: true, raw: true });
+  // The callbacks below get the same error.
+  parser.on('error', () => {});
+
+  const unescape = escapedRecords();
+  const tidy = cellTidier(header);
+  const isData = dataTest(header);
   // The parser's own count takes a CRLF inside quotes for two lines.
   let line = header.line;
+  let nextLine = line;
   // Its own limit on a row's size overlooks delimiters and padding.
   let sinceLastRow = 0;
 
-  // Converting a file to CRLF also converts the line breaks inside its cells.
-  const tidy = (cell: string): string =>
-    header.endsInCrlf && cell.includes('\r') ? cell.trim().replaceAll('\r\n', '\n') : cell.trim();
-  const isData = dataTest(header);
+  function refuse(error: unknown): never {
+    if (!(error instanceof CsvError)) throw error;
+    const column = header.names[error.index as number];
+    const cause = CAUSES[error.code] ?? error.message;
+    const hint = delimiter === '\t' ? '. If MySQL or COPY wrote it, add --backslashes escape' : '';
+    throw new BadFileError({ line, column, cause: cause + hint });
+  }
 
-  const parser = new Parser({
-    delimiter: header.delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    trim: true,
-    relax_column_count: true,
-    on_record: (record: string[]) => {
-      const cells = record.map(tidy);
-      if (isData(cells, line)) rows.push({ line, cells });
-      line += record.reduce((lines, cell) => lines + countLineBreaks(cell), 1);
-      sinceLastRow = 0;
-      return null;
-    },
-  });
-  // The callbacks below get the same error.
-  parser.on('error', () => {});
+  function take({ record, raw }: Parsed, rows: Row[]): void {
+    if (!isEscaped && record.some((cell) => cell.startsWith('"'))) {
+      const error = strayClosingQuote(raw, dialect);
+      if (error) refuse(error);
+    }
+    nextLine += record.reduce((lines, cell) => lines + countLineBreaks(cell), 1);
+    const cells = (isEscaped ? unescape(record) : record)?.map(tidy);
+    if (!cells) return;
+    if (isData(cells, line)) rows.push({ line, cells });
+    line = nextLine;
+    sinceLastRow = 0;
+  }
 
   async function* feed(piece?: string): AsyncGenerator<Row[]> {
     const error = await new Promise((done) =>
       piece === undefined ? parser.end(done) : parser.write(piece, done),
     );
-    yield rows.splice(0);
-    if (!error) return;
-    if (!(error instanceof CsvError)) throw error;
-    const column = header.names[error.index as number];
-    throw new BadFileError({ line, column, cause: CAUSES[error.code] ?? error.message });
+    const rows: Row[] = [];
+    try {
+      for (const parsed of parser.records.splice(0)) take(parsed, rows);
+    } finally {
+      // The faults of the rows before a broken one are reported with it.
+      yield rows;
+    }
+    if (error) refuse(error);
   }
 
   for await (const piece of text) {
@@ -76,19 +107,39 @@ export async function* readRows(
     }
   }
   yield* feed();
+  if (line !== nextLine) throw new BadFileError({ line, cause: 'is cut off after a backslash' });
+}
+
+/**
+ * A quote inside an unquoted cell is text, but a parser that allows it also joins the rows between
+ * two stray ones into a cell, which then starts with a quote. A strict one tells the two apart.
+ */
+function strayClosingQuote(raw: string, dialect: Options): CsvError | undefined {
+  const errors: (CsvError | undefined)[] = [];
+  parse(raw, { ...dialect, skip_records_with_error: true, on_skip: (e) => void errors.push(e) });
+  return errors.find((error) => error?.code === 'CSV_INVALID_CLOSING_QUOTE');
+}
+
+function cellTidier({ endsInCrlf, isRejects }: Header): (cell: string) => string {
+  return (cell) => {
+    // Converting a file to CRLF also converts the line breaks inside its cells.
+    const text = endsInCrlf && cell.includes('\r') ? cell.replaceAll('\r\n', '\n') : cell;
+    return isRejects ? unguard(text.trim()) : text.trim();
+  };
 }
 
 /** Tells data from blank rows, the header's underline, and the header again in joined exports. */
 function dataTest(header: Header): (cells: string[], line: number) => boolean {
   const names = header.names.map(plain);
+  const used = header.sources.flatMap(({ indexes }) => indexes);
   const isName = (cell: string): boolean => cell === '' || names.includes(plain(cell) || cell);
   return (cells, line) => {
     if (line === header.line || !cells.some(Boolean)) return false;
     if (line === header.line + 1 && cells.every((cell) => /^(--+)?$/.test(cell))) return false;
     if (!cells.every(isName)) return true;
     const given = cells.map(plain);
-    if (!header.columns.every(({ index }) => given.includes(names[index]!))) return true;
-    if (header.columns.every(({ index }) => given[index] === names[index])) return false;
+    if (!used.every((index) => given.includes(names[index]!))) return true;
+    if (used.every((index) => given[index] === names[index])) return false;
     const cause = 'is a second header, with the columns in another order. Import each part alone';
     throw new BadFileError({ line, cause });
   };

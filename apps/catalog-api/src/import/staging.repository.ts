@@ -1,96 +1,137 @@
 import type { Queryable } from '../database/database.js';
-import type { Table } from '../records/table.js';
-import { MAX_FAULTS } from './faults.js';
-import type { PlacedItem } from './items.js';
-import type { Item } from './targets.js';
+import type { Checked } from './check.js';
+import { type Fault, MAX_FAULTS } from './faults.js';
+import { columnOf, type Header } from './header.js';
+import type { PlacedItem, RefusedRow } from './items.js';
+import type { Mapping } from './mapping.js';
+import { changesSql, faultsSql } from './staging.sql.js';
+import { joinedKeyOption } from './suggestions.js';
 
 /** Over 10,000, the outbox records "all rows" once instead of each id. */
 const MAX_BATCH_ROWS = 12_000;
 const MAX_BATCH_CHARACTERS = 4_000_000;
 
-export interface FieldFault {
-  line: number;
-  field: string;
-  cause: string;
+export interface Changes {
+  new: number;
+  changed: number;
+  unchanged: number;
 }
 
 /**
- * A file's items in a temporary table, which ends with the transaction. Checks that span the whole
+ * A file's rows in temporary tables, which end with the transaction. Checks that span the whole
  * file happen there, so this process remembers nothing of a row.
  */
 export class StagingRepository {
   /** The key and the references, which get columns of their own beside the item. */
   private readonly idFields: string[];
-  private longestItem = 1;
+  private longestText = 1;
 
   constructor(
     private readonly tx: Queryable,
-    private readonly table: Table<Item>,
+    private readonly mapping: Mapping,
+    private readonly header: Header,
   ) {
-    const references = table.fields.filter((field) => field.references);
-    this.idFields = [table.key, ...references.map(({ field }) => field)];
+    const { key, fields } = mapping.target.table;
+    this.idFields = [key, ...fields.filter((each) => each.references).map(({ field }) => field)];
   }
 
   async create(): Promise<void> {
     const ids = this.idFields.map((field) => `"${field}" text COLLATE "C"`).join(', ');
-    await this.tx.query(
-      `CREATE TEMPORARY TABLE staged (line integer, item json, ${ids}) ON COMMIT DROP`,
-    );
+    for (const table of [
+      `staged (line integer, item json, cells json, ${ids})`,
+      'refused (line integer, cells json, faults json)',
+    ]) {
+      await this.tx.query(`CREATE TEMPORARY TABLE ${table} ON COMMIT DROP`);
+    }
   }
 
-  async add(items: readonly PlacedItem[]): Promise<void> {
-    const texts = items.map(({ item }) => JSON.stringify(item));
-    for (const { length } of texts) this.longestItem = Math.max(this.longestItem, length);
-    // Neither an id nor JSON holds a line break, and joining is cheaper than the driver's arrays.
-    const columns = [
-      items.map(({ line }) => line),
-      texts,
-      ...this.idFields.map((field) => items.map(({ item }) => item[field])),
-    ];
-    const [lines, json, ...ids] = columns.map((_, at) => `string_to_table($${at + 1}, chr(10))`);
-    await this.tx.query(
-      `INSERT INTO staged SELECT ${lines}::integer, ${json}::json, ${ids.join(', ')}`,
-      columns.map((values) => values.join('\n')),
-    );
+  /** Cells and refused rows are kept only for a file of rejects. */
+  async add({ accepted, refused }: Checked): Promise<void> {
+    const keepsCells = this.mapping.options.rejects !== undefined;
+    await this.insert('staged', accepted, [
+      ['integer', ({ line }) => line],
+      ['json', ({ item }) => this.json(item)],
+      ['json', ({ cells }) => (keepsCells ? this.json(cells) : '')],
+      ...this.idFields.map((field): Column<PlacedItem> => ['text', ({ item }) => item[field]]),
+    ]);
+    await this.insert('refused', keepsCells ? refused : [], [
+      ['integer', ({ line }) => line],
+      ['json', ({ cells }) => this.json(cells)],
+      ['json', ({ faults }) => this.json(faults)],
+    ]);
   }
 
   /** The first repeated keys and the first unknown references. */
-  async faults(): Promise<FieldFault[]> {
-    await this.tx.query(`ANALYZE staged ("${this.idFields.join('", "')}")`);
-    const { key, fields } = this.table;
-    const repeats = `
-      SELECT line, '${key}' AS field, format('"%s" repeats that of line %s', id, earlier) AS cause
-      FROM (
-        SELECT line, "${key}" AS id, lag(line) OVER (PARTITION BY "${key}" ORDER BY line) AS earlier
-        FROM staged
-      ) AS keys WHERE earlier IS NOT NULL`;
-    const unknown = fields.flatMap(({ field, references }) =>
-      references
-        ? `SELECT line, '${field}',
-             format('"%s" is not among the ${references.table}. Import those first', "${field}")
-           FROM staged WHERE NOT EXISTS (
-             SELECT FROM ${references.table} AS parent
-             WHERE parent.${references.column} = staged."${field}")`
-        : [],
+  async faults(): Promise<Fault[]> {
+    return this.withFaults(`TABLE faults ORDER BY line LIMIT ${MAX_FAULTS}`);
+  }
+
+  /** Moves the rows with such faults to the refused ones, and resolves to the number of those. */
+  async setAside(): Promise<number> {
+    await this.withFaults(
+      `, by_line AS (SELECT line, json_agg(faults) AS faults FROM faults GROUP BY line),
+       moved AS (
+         DELETE FROM staged USING by_line WHERE staged.line = by_line.line
+         RETURNING staged.line, cells, faults)
+       INSERT INTO refused TABLE moved`,
     );
-    return this.tx.query(
-      `${[repeats, ...unknown].join(' UNION ALL ')} ORDER BY line LIMIT ${MAX_FAULTS}`,
-    );
+    const [row] = await this.tx.query<{ count: number }>('SELECT count(*)::integer FROM refused');
+    return row!.count;
+  }
+
+  /** What writing the items would do to the table as it is now. */
+  async changes(): Promise<Changes> {
+    const [changes] = await this.tx.query<Changes>(changesSql(this.mapping.target));
+    return changes!;
   }
 
   /** In key order, which is how every writer locks rows, so that none can deadlock with these. */
-  async *batches(): AsyncGenerator<PlacedItem[]> {
-    const fitting = Math.ceil(MAX_BATCH_CHARACTERS / this.longestItem);
-    const fetch = `FETCH ${Math.min(fitting, MAX_BATCH_ROWS)} FROM staged_by_key`;
-    await this.tx.query(
-      `DECLARE staged_by_key NO SCROLL CURSOR FOR
-       SELECT line, item FROM staged ORDER BY "${this.table.key}"`,
+  items(): AsyncGenerator<PlacedItem[]> {
+    return this.batches(`SELECT line, item FROM staged ORDER BY "${this.idFields[0]}"`);
+  }
+
+  refused(): AsyncGenerator<RefusedRow[]> {
+    return this.batches('TABLE refused ORDER BY line');
+  }
+
+  private async withFaults<Row>(rest: string): Promise<Row[]> {
+    const { target, options } = this.mapping;
+    const joined = joinedKeyOption(this.header);
+    const columns = this.idFields.map((field) => columnOf(this.header, field));
+    await this.tx.query(`ANALYZE staged ("${this.idFields.join('", "')}")`);
+    return this.tx.query(
+      `WITH faults (line, "column", cause) AS (${faultsSql(target, options.update)}) ${rest}`,
+      [columns, joined ? `. If they are lines of one order, use ${joined}` : ''],
     );
+  }
+
+  private json(value: unknown): string {
+    const text = JSON.stringify(value);
+    this.longestText = Math.max(this.longestText, text.length);
+    return text;
+  }
+
+  /** Neither an id nor JSON holds a line break, and joining is cheaper than the driver's arrays. */
+  private async insert<Row>(table: string, rows: Row[], columns: Column<Row>[]): Promise<void> {
+    if (rows.length === 0) return;
+    const lists = columns.map(([type], at) => `string_to_table($${at + 1}, chr(10), '')::${type}`);
+    await this.tx.query(
+      `INSERT INTO ${table} SELECT ${lists.join(', ')}`,
+      columns.map(([, valueOf]) => rows.map(valueOf).join('\n')),
+    );
+  }
+
+  private async *batches<Row>(select: string): AsyncGenerator<Row[]> {
+    const size = Math.min(Math.ceil(MAX_BATCH_CHARACTERS / this.longestText), MAX_BATCH_ROWS);
+    await this.tx.query(`DECLARE batches NO SCROLL CURSOR FOR ${select}`);
     for (;;) {
-      const batch = await this.tx.query<PlacedItem>(fetch);
+      const batch = await this.tx.query<Row>(`FETCH ${size} FROM batches`);
       if (batch.length === 0) break;
       yield batch;
     }
-    await this.tx.query('CLOSE staged_by_key');
+    await this.tx.query('CLOSE batches');
   }
 }
+
+/** A column's type, and its value in a row. An empty value is NULL. */
+type Column<Row> = [type: string, valueOf: (row: Row) => unknown];

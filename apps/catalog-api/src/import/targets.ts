@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { categorySchema } from '../categories/categories.schemas.js';
 import { categoriesTable } from '../categories/categories.table.js';
 import { listingSchema } from '../listings/listings.schemas.js';
@@ -16,18 +16,23 @@ export type Item = Record<string, unknown>;
 
 /** A table, and the schema that its `POST` route holds each item to. */
 export interface Target {
+  name: TableName;
   table: Table<Item>;
-  schema: z.ZodType<Item>;
+  schema: z.ZodObject<Record<string, z.ZodType>>;
 }
 
 export const TARGETS: Record<TableName, Target> = {
-  categories: target(categoriesTable, categorySchema),
-  sellers: target(sellersTable, sellerSchema),
-  listings: target(listingsTable, listingSchema),
-  sales: target(salesTable, saleSchema),
-  reviews: target(reviewsTable, reviewSchema),
+  categories: target('categories', categoriesTable, categorySchema),
+  sellers: target('sellers', sellersTable, sellerSchema),
+  listings: target('listings', listingsTable, listingSchema),
+  sales: target('sales', salesTable, saleSchema),
+  reviews: target('reviews', reviewsTable, reviewSchema),
 };
 
-function target<Row extends Item>(table: Table<Row>, schema: z.ZodType<Row>): Target {
-  return { table: table as unknown as Table<Item>, schema: z.compile(schema) };
+function target<Row extends Item>(
+  name: TableName,
+  table: Table<Row>,
+  schema: z.ZodType<Row> & Target['schema'],
+): Target {
+  return { name, table: table as unknown as Table<Item>, schema };
 }

@@ -8,7 +8,7 @@ const HEAD_BYTES = 64 * 1024;
 export const LINE_BREAK = /\r\n|\n|\r/g;
 
 // Only these are believed, since text can start with the signature of others: "BMW" is a bitmap.
-const ARCHIVES = new Set(['gz', 'tar.gz', 'zip', 'bz2', 'xz', 'zst', '7z']);
+const ARCHIVES = new Set(['gz', 'tar', 'tar.gz', 'zip', 'bz2', 'xz', 'zst', '7z']);
 const DOCUMENTS = new Set(['xlsx', 'xlsm', 'ods', 'cfb', 'parquet', 'sqlite', 'pdf']);
 
 /**
@@ -27,6 +27,12 @@ export async function* decode(
     yield decodeNext(chunk);
   }
   yield decodeNext?.() ?? '';
+}
+
+/** Puts back what was taken from the start of `rest`. */
+export async function* startingWith<T>(first: T, rest: AsyncIterable<T>): AsyncGenerator<T> {
+  yield first;
+  yield* rest;
 }
 
 export function countLineBreaks(text: string): number {
@@ -53,8 +59,8 @@ function decoderOf(encoding: string): Decoder {
       throw new BadFileError({
         line: line + countLineBreaks(text.slice(0, text.indexOf('\uFFFD'))),
         cause:
-          `is not ${encoding.toUpperCase()} text. Name the file's encoding, as in ` +
-          '--encoding windows-1252, or save it as "CSV UTF-8"',
+          `is not ${encoding.toUpperCase()} text. Save the file as "CSV UTF-8", or name its ` +
+          'encoding, as in --encoding windows-1252',
       });
     }
     line += countLineBreaks(text);
@@ -75,7 +81,7 @@ async function encodingOf(head: Uint8Array, label: string): Promise<string> {
     head.length < HEAD_BYTES ? undefined : head.lastIndexOf(0x0a),
   );
   if (!marked && !named.startsWith('utf-') && isUtf8(wholeLines) && !isAscii(wholeLines)) {
-    throw new BadFileError({ cause: `It is UTF-8 text, not ${named}. Leave out --encoding.` });
+    throw new BadFileError({ cause: `It is UTF-8 text, not ${named}. Leave out --encoding` });
   }
   return marked ?? named;
 }
@@ -90,7 +96,9 @@ async function whyNotText(head: Uint8Array): Promise<string | undefined> {
 }
 
 /** A pipe may deliver a few bytes at a time. */
-async function* headFirst(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* headFirst(
+  bytes: AsyncIterable<Uint8Array>,
+): AsyncGenerator<Uint8Array, void> {
   let head: Uint8Array | undefined = new Uint8Array();
   for await (const chunk of bytes) {
     if (head === undefined) {

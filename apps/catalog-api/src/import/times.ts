@@ -1,21 +1,25 @@
 import { LRUCache } from 'lru-cache';
 import { DateTime, Info, type Zone } from 'luxon';
+import { DateReader } from './dates.js';
 import { Unreadable } from './faults.js';
+import type { ImportOptions } from './options.js';
 
-const DATE = String.raw`(\d{4})[-/.](\d\d?)[-/.](\d\d?)`;
 const CLOCK = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([AP])M)?`;
 const OFFSET = String.raw`(Z|UTC|GMT)?(?:([+-]\d\d)(?::?(\d\d))?)?`;
-const YEAR_FIRST = new RegExp(String.raw`^${DATE}(?:(?:T|\s+)${CLOCK}\s*${OFFSET})?$`, 'i');
-const YEAR_LAST = /^\d\d?[-/.]\d\d?[-/.]\d\d/;
+const TIME = new RegExp(String.raw`^([^:]{6,20}?)(?:(?:T|,?\s+)${CLOCK}\s*${OFFSET})?$`, 'i');
+/** Seconds or milliseconds, from 2001 to 2033. Other numbers may be dates without their marks. */
+const UNIX_TIME = /^1\d{9}(\d{3})?$/;
 /** ICU also knows abbreviations, but its BST is in Bangladesh. */
 const ZONE_NAME = /\/|^(UTC|GMT)$|^UTC[+-]/i;
 const REMEMBERED_DAYS = 20_000;
 
-const EXAMPLE = 'such as 2025-01-31 09:30:00+01:00';
+const NO_TIME = new Unreadable('must be a time, such as 2025-01-31 09:30:00+01:00');
 
 /** Turns the times of databases and spreadsheets into RFC 3339. The schema judges the result. */
 export class TimeReader {
   private readonly zone: Zone | undefined;
+  private readonly dates: DateReader;
+  private readonly repeatedHour: ImportOptions['repeatedHour'];
   /** Each day's offset, or false if it changes that day. Asking the zone for every row is slow. */
   private readonly dayOffsets = new LRUCache<string, string | false>({
     max: REMEMBERED_DAYS,
@@ -25,7 +29,9 @@ export class TimeReader {
     },
   });
 
-  constructor(timezone?: string) {
+  constructor({ timezone, dateOrder, repeatedHour }: ImportOptions) {
+    this.dates = new DateReader(dateOrder);
+    this.repeatedHour = repeatedHour;
     if (timezone === undefined) return;
     const name = timezone.replace(/^(?=[+-])/, 'UTC');
     this.zone = Info.normalizeZone(name);
@@ -35,18 +41,15 @@ export class TimeReader {
   }
 
   read(cell: string): string | Unreadable {
-    const parts = YEAR_FIRST.exec(cell);
-    if (!parts) {
-      return new Unreadable(
-        YEAR_LAST.test(cell)
-          ? `could be day-first or month-first. Export times with the year first, ${EXAMPLE}`
-          : `must be a time with the year first, ${EXAMPLE}`,
-      );
-    }
-    const [, year, month, day, hour = '0', minute = '00', second = '00', fraction, half] = parts;
-    const [utc, offsetHours, offsetMinutes = '00'] = parts.slice(9);
-    const date = `${year}-${twoDigits(month!)}-${twoDigits(day!)}`;
-    const local = `${date}T${twoDigits(half ? hourOfDay(hour, half) : hour)}:${minute}:${second}`;
+    if (UNIX_TIME.test(cell)) return new Date(Number(cell.padEnd(13, '0'))).toISOString();
+    const parts = TIME.exec(cell);
+    if (!parts) return NO_TIME;
+    const [, day, hour = '0', minute = '00', second = '00', fraction, half] = parts;
+    const [utc, offsetHours, offsetMinutes = '00'] = parts.slice(7);
+    const date = this.dates.read(day!) ?? NO_TIME;
+    if (date instanceof Unreadable) return date;
+    const clock = (half ? hourOfDay(hour, half) : hour).padStart(2, '0');
+    const local = `${date}T${clock}:${minute}:${second}`;
 
     const stated = offsetHours ? `${offsetHours}:${offsetMinutes}` : utc && 'Z';
     const offset = stated ?? this.offsetAt(date, local);
@@ -56,16 +59,22 @@ export class TimeReader {
 
   private offsetAt(date: string, local: string): string | Unreadable {
     if (this.zone) return this.dayOffsets.memo(date) || this.exactOffset(local);
-    return new Unreadable('has no offset. Name its zone, as in --timezone Europe/Paris or UTC');
+    return new Unreadable(
+      'has no offset. Name its zone, as in --timezone Europe/Paris or --timezone UTC',
+    );
   }
 
   private exactOffset(local: string): string | Unreadable {
     const time = DateTime.fromISO(local, { zone: this.zone });
     if (!time.isValid) return new Unreadable('is no date and time of the calendar');
-    const offsets = time.getPossibleOffsets().map((each) => each.toFormat('ZZ'));
+    const offsets = time
+      .getPossibleOffsets()
+      .toSorted((a, b) => a.toMillis() - b.toMillis())
+      .map((each) => each.toFormat('ZZ'));
     if (offsets.length > 1) {
+      if (this.repeatedHour) return offsets[this.repeatedHour === 'first' ? 0 : 1]!;
       return new Unreadable(
-        `came twice in ${time.zoneName}, as the clocks went back. End it with ${offsets.join(' or ')}`,
+        `came twice in ${time.zoneName}, as the clocks went back. End it with ${offsets.join(' or ')}, or add --repeated-hour first or --repeated-hour second`,
       );
     }
     if (time.toISO().startsWith(local)) return offsets[0]!;
@@ -73,10 +82,6 @@ export class TimeReader {
       `never came in ${time.zoneName}, as the clocks went forward. Check --timezone, or give this time an offset`,
     );
   }
-}
-
-function twoDigits(digits: string): string {
-  return digits.padStart(2, '0');
 }
 
 function hourOfDay(hour: string, half: string): string {
