@@ -1,4 +1,3 @@
-import { gzipSync } from 'node:zlib';
 import { camelCase, capitalCase, constantCase, kebabCase, snakeCase } from 'change-case';
 import fc from 'fast-check';
 import { LISTINGS, manySales, SALES, useImporter } from './support/import.js';
@@ -102,6 +101,15 @@ describe('reads', () => {
     ['2025-01-31 1:05:00 pm', { timezone: '+05:30' }, '2025-01-31T07:35:00.000Z'],
     ['2025-01-31', PARIS, '2025-01-30T23:00:00.000Z'],
     ['2025-03-30 01:59:59', PARIS, '2025-03-30T00:59:59.000Z'],
+    ['1/31/2026 9:30', PARIS, '2026-01-31T08:30:00.000Z'],
+    ['5/5/2026', { timezone: 'UTC' }, '2026-05-05T00:00:00.000Z'],
+    ['01.02.26 9:30Z', { dateOrder: 'dmy' }, '2026-02-01T09:30:00.000Z'],
+    ['1/2/2026, 9:30 PM', { ...PARIS, dateOrder: 'mdy' }, '2026-01-02T20:30:00.000Z'],
+    ['Jan 31, 2026 9:30', PARIS, '2026-01-31T08:30:00.000Z'],
+    ['1799020000', {}, '2027-01-03T23:46:40.000Z'],
+    ['1799020000123', PARIS, '2027-01-03T23:46:40.123Z'],
+    ['2025-10-26 02:30', { ...PARIS, repeatedHour: 'first' }, '2025-10-26T00:30:00.000Z'],
+    ['2025-10-26 02:30', { ...PARIS, repeatedHour: 'second' }, '2025-10-26T01:30:00.000Z'],
     ['2025-03-30 03:00:00', PARIS, '2025-03-30T01:00:00.000Z'],
   ])('the time %s with %j', async (time, options, instant) => {
     await load('sales', sold(time), options);
@@ -168,11 +176,14 @@ describe('refuses', () => {
     ['2025-01-31 09:30:00', {}, /line 2, column "sold_at": .* has no offset.*--timezone/],
     ['2025-01-31', {}, /--timezone/],
     ['01/02/2025 09:30', PARIS, /day-first or month-first/],
-    ['45688.4', PARIS, /year first/],
+    ['45688.4', PARIS, /must be a time/],
+    ['2025013109', PARIS, /must be a time/],
+    ['25-01-31', PARIS, /short year/],
+    ['1/31/2025', { ...PARIS, dateOrder: 'dmy' }, /no date under --date-order dmy/],
     ['2025-02-30 09:30', PARIS, /no date and time/],
     ['2025-02-30 09:30Z', {}, /must be an RFC 3339 time/],
     ['2025-03-30 02:30:00', PARIS, /never came in Europe\/Paris/],
-    ['2025-10-26 02:30:00', PARIS, /came twice.*\+02:00 or \+01:00/],
+    ['2025-10-26 02:30:00', PARIS, /came twice.*\+02:00 or \+01:00.*--repeated-hour second$/m],
     ['2025-01-31', { timezone: 'BST' }, /--timezone BST is unknown/],
     ['2025-01-31', { timezone: 'Europe/Pariss' }, /is unknown/],
     ['2025-01-31', { encoding: 'ansi' }, /--encoding ansi is unknown/],
@@ -181,13 +192,15 @@ describe('refuses', () => {
   });
 
   it.each([
-    ['24.00', '1', /"price_cents": "24.00" has decimals/],
+    ['24.00', '1', /"24.00" has decimals.*--map price=price_cents$/m],
     ['24,5', '1', /has decimals/],
     ['1,234', '1', /thousands or decimals/],
     ['1', '1.000', /"stock": "1.000" could be thousands or decimals/],
     ['2.4E+03', '1', /may have been rounded/],
     ['$24', 'n/a', /"\$24" must be a whole.*\n.*"n\/a" must be a whole/],
     ['1', '1.5', /must be a whole number/],
+    ['1', '-2', /--except stock=-2$/m],
+    ['1', '', /--default stock=0$/m],
     ['1', '0x10', /must be a whole number/],
     ['9007199254740993', '1', /must be a whole number/],
     ['NULL', '', /"NULL" is no value.*\n.*"" is no value/],
@@ -197,9 +210,13 @@ describe('refuses', () => {
 
   it.each([
     ['an empty file', '\uFEFF\n', /It is empty/],
-    ['a file without a header', 'a,A\nb,B', /no header.*id, name/],
+    ['a file without a header', 'a,A\nb,B', /lacks id, name.*\n.*needs a header/],
     ['a missing column', 'Title\nid;shop\na;A', /line 2: the header lacks name.*"shop"/],
-    ['a repeated column', 'id,name,Name\na,A,B', /columns 2 and 3 both name name/],
+    [
+      'a repeated column',
+      'id,name,Name\na,A,B',
+      /columns 2 and 3 both name name.*--map name=name$/,
+    ],
     ['a rounded id', 'id,name\n1.2E+15,A', /a spreadsheet has rounded/],
     ['a total row', 'id,name\na,A\nTotal,', /line 3, column "name": "" is no value/],
     ['a short row', 'id,name,bio\na,A', /line 2: has 2 cells, but the header has 3/],
@@ -207,11 +224,10 @@ describe('refuses', () => {
     ['one that moves an empty cell', 'id,name,bio\na,A,\nb,Kiln, Inc,', /line 3: has 4 cells/],
     ['an open quote', 'id,name\na,A\nb,"B\nc,C\n', /line 3, column "name": .*never closed/],
     ['two stray quotes', 'id,name\na,"A\nb,"B"\n', /line 2, column "name": .*not closed/],
-    ['a bare quote', 'id,name\na,12" pot', /line 2, column "name": .*double each quote/],
     ['a NUL', 'id,name\na,A\0', /line 2, column "name": .*NUL/],
     ['Latin-1', Buffer.from('id,name\na,A\nb,é\n', 'latin1'), /line 3: is not UTF-8.*--encoding/],
     ['unmarked UTF-16', Buffer.from('id,name\na,A', 'utf16le'), /--encoding utf-16le/],
-    ['gzip', gzipSync('id,name\na,A'), /\.gz archive/],
+    ['JSON Lines', '{"id":"a","name":"A"}\n', /This is JSON/],
     ['a workbook', zipStartingWith('xl/workbook.xml'), /\.(xlsx format|zip archive)/],
   ])('%s', async (_, file, message) => {
     expect(await refusal('sellers', file)).toMatch(message);

@@ -1,5 +1,7 @@
+import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
+import { split } from 'shlex';
 import { waitUntil } from '#local-stack';
 import { startApp } from './support/app.js';
 import { catalog } from './support/command.js';
@@ -24,7 +26,8 @@ describe('all or nothing', () => {
       'The file was refused, and nothing was changed.',
       'line 2, column "Listing Id": "vase" is not among the listings. Import those first',
       'line 3003, column "Quantity": "0" must be a whole number from 1 to 2147483647',
-      'line 3004, column "Id": "s-0" repeats that of line 3',
+      'line 3004, column "Id": "s-0" repeats that of line 3. If they are lines of one order, use --map \'id=Id+Listing Id\'',
+      'To import the good rows and set the others aside, add --rejects sales-rejects.csv',
     ]);
     expect([await rows('sales'), await rows('cache_outbox')]).toEqual([[], []]);
   });
@@ -115,6 +118,29 @@ describe('the command', () => {
     await waitUntil(async () => (await price()) === 1900, 'the new price');
   });
 
+  it("follows the guide's shop export", async () => {
+    await load('sellers', 'id,name\nkiln-works,Kiln Works');
+    const guide = await readFile(sample('../docs/your-data.md'), 'utf8');
+    const commands = guide.replaceAll('\\\n', '').match(/(?<=^npx catalog ).*samples\/shop-.*/gm);
+    let output = '';
+    for (const command of commands!) {
+      const args = split(command).map((arg) => arg.replace(/^samples\//, sample('')));
+      output = (await catalog(args, { DATABASE_URL: importer.url })).stdout;
+    }
+    expect(output).toMatch('Records: 5 new, 0 changed, 0 unchanged.\nDropped 2 rows');
+    expect((await rows('sales')).at(-1)).toEqual({
+      id: '#1005:PLATE/S',
+      listing_id: 'PLATE/S',
+      quantity: 2,
+      sold_at: new Date('2025-02-02T20:47Z'),
+    });
+    expect((await rows('listings'))[2]).toMatchObject({
+      title: 'Vase 12" tall',
+      price_cents: '108900',
+      stock: 0,
+    });
+  });
+
   it('changes nothing when it is interrupted as it writes', async () => {
     const commit = await hold(importer.database, 'LOCK cache_outbox IN SHARE MODE');
     const child = catalog(['import', 'sales', '-'], { DATABASE_URL: importer.url });
@@ -130,6 +156,7 @@ describe('the command', () => {
 
   it.each([
     [['orders', '-'], /Allowed choices are categories, sellers/],
+    [['sales', '-', '--date-order', 'ymd'], /Allowed choices are dmy, mdy/],
     [['sales', 'missing.csv'], /no such file.*missing\.csv/],
     [['sales', sample('sellers.csv')], /line 1: the header lacks listing_id, quantity, sold_at/],
   ])('refuses %j', async (args, message) => {

@@ -13,7 +13,7 @@ export function useImporter(servers: Servers) {
     database: undefined as unknown as Database,
     notes: [] as string[],
     /** Takes a text, bytes, or chunks of bytes. */
-    load: (table, file, options = {}) => {
+    run: (table, file, options = {}) => {
       const isWhole = typeof file === 'string' || file instanceof Uint8Array;
       return importCsv(
         importer.database,
@@ -23,6 +23,8 @@ export function useImporter(servers: Servers) {
         { note: (note) => importer.notes.push(note), progress() {}, committing() {} },
       );
     },
+    /** The number of rows imported. */
+    load: async (table, file, options = {}) => (await importer.run(table, file, options)).rows,
     /** The message that the import fails with. */
     refusal: (table, file, options = {}) =>
       importer.load(table, file, options).then(

@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import { greatest } from 'd3-array';
-import { BadFileError, quote, quoteAll } from './faults.js';
+import { BadFileError, option, quote, quoteAll } from './faults.js';
 import type { Mapping, Source } from './mapping.js';
 import { REJECT_COLUMNS, unguard } from './rejects.js';
 import { optionsFor } from './suggestions.js';
@@ -74,7 +74,7 @@ function* candidates(head: string, mapping: Mapping): Generator<Header> {
   for (const [above, text] of head.split(LINE_BREAK, MAX_LINES).entries()) {
     if (text.length >= MAX_HEADER_CHARACTERS) return;
     offset = head.indexOf(text, offset);
-    for (const delimiter of DELIMITERS) {
+    const readings = DELIMITERS.map((delimiter) => {
       const [cells = []] = parse(text, {
         delimiter,
         trim: true,
@@ -83,7 +83,7 @@ function* candidates(head: string, mapping: Mapping): Generator<Header> {
       });
       const isRejects = cells.some((cell) => REJECT_COLUMNS.includes(cell));
       const names = cells.map((cell) => (isRejects ? unguard(cell.trim()) : cell.trim()));
-      yield {
+      return {
         line: above + 1,
         offset,
         delimiter,
@@ -93,7 +93,9 @@ function* candidates(head: string, mapping: Mapping): Generator<Header> {
         names,
         sources: mapping.sourcesIn(names),
       };
-    }
+    });
+    // `id;` also names `id` when it is split by commas, but its rows would keep their semicolon.
+    yield* readings.toSorted((a, b) => b.names.length - a.names.length);
     offset += text.length;
   }
 }
@@ -117,7 +119,9 @@ function usable(header: Header, head: string, { options, defaults }: Mapping): H
   for (const { name, field, matches } of sources) {
     const [first, second] = matches.find(({ length }) => length > 1) ?? [];
     if (first !== undefined && second !== undefined) {
-      const cause = `columns ${first + 1} and ${second + 1} both name ${name}. Rename or remove one`;
+      const canChoose = matches.length === 1 && names[first] !== names[second];
+      const choice = canChoose ? `, or add ${option('--map', `${name}=${names[first]}`)}` : '';
+      const cause = `columns ${first + 1} and ${second + 1} both name ${name}. Rename or remove one${choice}`;
       throw new BadFileError({ line, column: names[second], cause });
     }
     if (matches.length > 1 && field.type !== 'text' && field.type !== 'timestamptz') {

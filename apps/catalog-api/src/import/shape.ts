@@ -12,16 +12,15 @@ export function shapeTest(header: Header): (row: Row) => Fault | undefined {
   const width = widthOf(header);
   const usual = header.names.length;
   /** The first row that fitted. Among rejects that one proves nothing, so it is the header. */
-  let model = header.isRejects ? { line: header.line, cells: header.names } : undefined;
+  let model = header.isRejects ? { line: header.line, length: usual } : undefined;
 
-  return (row) => {
-    const { line, cells } = row;
+  return ({ line, cells }) => {
     const fitsHeader = cells.length >= width && cells.findLastIndex(Boolean) < width;
-    if (fitsHeader) model ??= row;
-    if (fitsHeader && cells.length === model?.cells.length) return undefined;
+    if (fitsHeader) model ??= { line, length: cells.length };
+    if (fitsHeader && cells.length === model?.length) return undefined;
 
     const expected = fitsHeader
-      ? `line ${model!.line} has ${model!.cells.length}`
+      ? `line ${model!.line} has ${model!.length}`
       : `the header has ${width}`;
     const advice = `. A cell that holds ${quote(header.delimiter)} needs quotes`;
     const found = `has ${cells.length} ${cells.length === 1 ? 'cell' : 'cells'}`;

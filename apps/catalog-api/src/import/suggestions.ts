@@ -6,7 +6,7 @@ import { plain } from './names.js';
 
 // These only ever reach a message: the user decides whether a guess is right.
 
-const DATE = [/createdat|date/, /time|day/];
+const DATE = [/createdat|date/, /time|day|placed/];
 /** What exports call each field, the likeliest first. */
 const USUAL_NAMES: Record<string, RegExp[]> = {
   slug: [/slug|handle|^category$/, /id$/],
