@@ -224,6 +224,7 @@ describe('refuses', () => {
     ['one that moves an empty cell', 'id,name,bio\na,A,\nb,Kiln, Inc,', /line 3: has 4 cells/],
     ['an open quote', 'id,name\na,A\nb,"B\nc,C\n', /line 3, column "name": .*never closed/],
     ['two stray quotes', 'id,name\na,"A\nb,"B"\n', /line 2, column "name": .*not closed/],
+    ['a quote after a closing one', 'id,name\na,"A" "\nb,B"', /line 2, column "name"/],
     ['a NUL', 'id,name\na,A\0', /line 2, column "name": .*NUL/],
     ['Latin-1', Buffer.from('id,name\na,A\nb,é\n', 'latin1'), /line 3: is not UTF-8.*--encoding/],
     ['unmarked UTF-16', Buffer.from('id,name\na,A', 'utf16le'), /--encoding utf-16le/],

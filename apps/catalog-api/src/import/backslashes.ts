@@ -1,6 +1,5 @@
 import { BadFileError, quote } from './faults.js';
-import type { Header } from './header.js';
-import type { Row } from './rows.js';
+import type { Header, Row } from './layout.js';
 
 // MySQL, and Postgres's COPY without CSV, write tabs between cells, no quotes, and these escapes.
 const ESCAPES: Record<string, string> = {

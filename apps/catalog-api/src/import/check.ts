@@ -1,9 +1,8 @@
 import { assertNoEscapes } from './backslashes.js';
 import type { RowFilter } from './filters.js';
-import { type Header, widthOf } from './header.js';
+import { type Header, type Row, widthOf } from './layout.js';
 import { type AcceptedRow, ItemReader, type RefusedRow } from './items.js';
 import type { Mapping } from './mapping.js';
-import type { Row } from './rows.js';
 import { shapeTest } from './shape.js';
 
 export interface Checked {

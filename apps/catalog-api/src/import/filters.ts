@@ -1,10 +1,9 @@
 import { parse } from 'csv-parse/sync';
 import { hasValue } from './cells.js';
 import { BadFileError, option, quote, quoteAll } from './faults.js';
-import type { Header } from './header.js';
+import type { Header, Row } from './layout.js';
 import { columnsNamed, plain } from './names.js';
 import { assignment, type ImportOptions, type TableName } from './options.js';
-import type { Row } from './rows.js';
 
 const MAX_SEEN_VALUES = 12;
 const NOT_SOLD = /^[\w -]*(cancel|refund|void|return|fail)[\w -]*$/;

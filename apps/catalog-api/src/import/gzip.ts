@@ -8,7 +8,10 @@ export async function* unpack(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<
   const rest = headFirst(bytes);
   const head = (await rest.next()).value ?? new Uint8Array();
   const whole = startingWith(head, rest);
-  if (head[0] !== 0x1f || head[1] !== 0x8b) return yield* whole;
+  if (head[0] !== 0x1f || head[1] !== 0x8b) {
+    yield* whole;
+    return;
+  }
   try {
     // Reading the last stream throws the error of any of them.
     yield* pipeline(whole, createGunzip({ chunkSize: 64 * 1024 }), () => {});

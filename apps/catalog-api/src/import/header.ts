@@ -1,8 +1,9 @@
 import { parse } from 'csv-parse/sync';
 import { greatest } from 'd3-array';
 import { BadFileError, option, quote, quoteAll } from './faults.js';
-import type { Mapping, Source } from './mapping.js';
-import { REJECT_COLUMNS, unguard } from './rejects.js';
+import { unguard } from './formulas.js';
+import { type Header, REJECT_COLUMNS } from './layout.js';
+import type { Mapping } from './mapping.js';
 import { optionsFor } from './suggestions.js';
 import { LINE_BREAK } from './text.js';
 
@@ -10,20 +11,6 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_LINES = 100;
 const MAX_HEADER_CHARACTERS = 64 * 1024;
 const JSON_START = /^\s*(\[\s*)?\{\s*"|^\s*\[\s*["[]/;
-
-export interface Header {
-  line: number;
-  /** Where that line starts in the text. */
-  offset: number;
-  delimiter: string;
-  endsInCrlf: boolean;
-  /** Cells have backslash escapes, and no quotes. */
-  isEscaped: boolean;
-  /** An earlier import wrote the file. */
-  isRejects: boolean;
-  names: string[];
-  sources: Source[];
-}
 
 /**
  * Finds the first line that names every required field. The delimiter is the one that makes it do
@@ -49,24 +36,6 @@ export function findHeader(head: string, mapping: Mapping): Header {
   const nearest = greatest(tried, ({ sources, names }) => sources.length * 1e6 + names.length);
   if (!nearest) throw new BadFileError({ cause: 'It has no header within its first 64 KiB.' });
   throw lacking(nearest, mapping);
-}
-
-/** The header's cells, less the empty ones that trailing delimiters make. */
-export function widthOf({ names }: Header): number {
-  return names.findLastIndex(Boolean) + 1;
-}
-
-/** The column of a field, or the columns that it joins. */
-export function columnOf({ sources, names }: Header, field: string): string | undefined {
-  const source = sources.find((each) => each.field.field === field);
-  return source?.indexes.map((at) => names[at]).join('+');
-}
-
-/** The names of the columns that give no field, and are not among `filtered`. */
-export function ignoredNames(header: Header, filtered: readonly number[]): string[] {
-  const used = new Set([...header.sources.flatMap(({ indexes }) => indexes), ...filtered]);
-  const names = header.names.filter((name, at) => name !== '' && !used.has(at));
-  return [...new Set(names)].filter((name) => !REJECT_COLUMNS.includes(name));
 }
 
 function* candidates(head: string, mapping: Mapping): Generator<Header> {

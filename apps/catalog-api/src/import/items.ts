@@ -2,9 +2,8 @@ import { z } from 'zod';
 import { type Field, isOptional } from '../records/table-sql.js';
 import { type CellReader, cellReader, hasValue } from './cells.js';
 import { type Fault, option, quote, Unreadable } from './faults.js';
-import { columnOf, type Header } from './header.js';
+import { columnOf, type Header, type Row } from './layout.js';
 import type { Mapping, Setting } from './mapping.js';
-import type { Row } from './rows.js';
 import { USUAL_DEFAULTS } from './suggestions.js';
 import type { Item } from './targets.js';
 

@@ -2,22 +2,9 @@ import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { stringify } from 'csv-stringify';
 import { quote } from './faults.js';
-import type { Header } from './header.js';
+import { guard } from './formulas.js';
+import { type Header, REJECT_COLUMNS } from './layout.js';
 import type { RefusedRow } from './items.js';
-
-/** They come first, where a row with too many cells cannot move them. */
-export const REJECT_COLUMNS = ['rejected_line', 'rejected_because'];
-
-// A spreadsheet may split on another delimiter than ours, so a cell can start after any of them.
-const CELL_START = String.raw`(?<=^|[,;|\t\r\n])`;
-const FORMULA = String.raw`(?=[ "']*[-=+@－＝＋＠])`;
-const UNGUARDED = new RegExp(CELL_START + FORMULA, 'g');
-const GUARDED = new RegExp(`${CELL_START}'${FORMULA}`, 'g');
-
-/** Takes away exactly the apostrophes that `writeRejects` put before what could be a formula. */
-export function unguard(cell: string): string {
-  return cell.replace(GUARDED, '');
-}
 
 /** Writes UTF-8 CSV that the same options import again, whatever the form of the first file. */
 export async function writeRejects(
@@ -39,6 +26,6 @@ export async function writeRejects(
       }
     }
   }
-  const cast = { string: (cell: string) => cell.replace(UNGUARDED, "'") };
+  const cast = { string: guard };
   await pipeline(records, stringify({ bom: true, quoted: true, cast }), createWriteStream(path));
 }

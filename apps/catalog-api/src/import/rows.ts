@@ -1,10 +1,9 @@
-import { CsvError, type CsvErrorCode, type Options, Parser } from 'csv-parse';
-import { parse } from 'csv-parse/sync';
+import { CsvError, type CsvErrorCode, Parser } from 'csv-parse';
 import { escapedRecords } from './backslashes.js';
 import { BadFileError } from './faults.js';
-import type { Header } from './header.js';
+import { unguard } from './formulas.js';
+import type { Header, Row } from './layout.js';
 import { plain } from './names.js';
-import { unguard } from './rejects.js';
 import { countLineBreaks } from './text.js';
 
 const MAX_ROW_CHARACTERS = 1024 * 1024;
@@ -13,27 +12,15 @@ const HOW_TO_QUOTE = 'Put the whole cell in quotes, and double each quote inside
 const AFTER_CLOSING = `has a quote that is not closed, or text after a closing one. ${HOW_TO_QUOTE}`;
 const CAUSES: Partial<Record<CsvErrorCode, string>> = {
   CSV_QUOTE_NOT_CLOSED: 'has a quote that is never closed',
-  CSV_INVALID_CLOSING_QUOTE: AFTER_CLOSING,
   CSV_NON_TRIMABLE_CHAR_AFTER_CLOSING_QUOTE: AFTER_CLOSING,
 };
 
-export interface Row {
-  line: number;
-  /** Trimmed. */
-  cells: string[];
-}
-
-interface Parsed {
-  record: string[];
-  raw: string;
-}
-
 /** Keeps its records, which a stream would drop on an error. `on_record` takes twice as long. */
 class CollectingParser extends Parser {
-  readonly records: Parsed[] = [];
+  readonly records: string[][] = [];
 
-  override push(parsed: Parsed | null): boolean {
-    if (parsed) this.records.push(parsed);
+  override push(record: string[] | null): boolean {
+    if (record) this.records.push(record);
     return true;
   }
 }
@@ -44,13 +31,14 @@ export async function* readRows(
   header: Header,
 ): AsyncGenerator<Row[]> {
   const { delimiter, isEscaped } = header;
-  const dialect: Options = {
+  const parser = new CollectingParser({
     delimiter,
     record_delimiter: ['\r\n', '\n', '\r'],
     relax_column_count: true,
-    ...(isEscaped ? { quote: false } : { trim: true }),
-  };
-  const parser = new CollectingParser({ ...dialect, relax_quotes: true, raw: true });
+    // A quote inside an unquoted cell is text. Text after a closing one is still an error, thanks to
+    // `trim`: without that, the rows between two stray quotes would be joined into one cell.
+    ...(isEscaped ? { quote: false } : { relax_quotes: true, trim: true }),
+  });
   // The callbacks below get the same error.
   parser.on('error', () => {});
 
@@ -71,11 +59,7 @@ export async function* readRows(
     throw new BadFileError({ line, column, cause: cause + hint });
   }
 
-  function take({ record, raw }: Parsed, rows: Row[]): void {
-    if (!isEscaped && record.some((cell) => cell.startsWith('"'))) {
-      const error = strayClosingQuote(raw, dialect);
-      if (error) refuse(error);
-    }
+  function take(record: string[], rows: Row[]): void {
     nextLine += record.reduce((lines, cell) => lines + countLineBreaks(cell), 1);
     const cells = (isEscaped ? unescape(record) : record)?.map(tidy);
     if (!cells) return;
@@ -90,7 +74,7 @@ export async function* readRows(
     );
     const rows: Row[] = [];
     try {
-      for (const parsed of parser.records.splice(0)) take(parsed, rows);
+      for (const record of parser.records.splice(0)) take(record, rows);
     } finally {
       // The faults of the rows before a broken one are reported with it.
       yield rows;
@@ -108,16 +92,6 @@ export async function* readRows(
   }
   yield* feed();
   if (line !== nextLine) throw new BadFileError({ line, cause: 'is cut off after a backslash' });
-}
-
-/**
- * A quote inside an unquoted cell is text, but a parser that allows it also joins the rows between
- * two stray ones into a cell, which then starts with a quote. A strict one tells the two apart.
- */
-function strayClosingQuote(raw: string, dialect: Options): CsvError | undefined {
-  const errors: (CsvError | undefined)[] = [];
-  parse(raw, { ...dialect, skip_records_with_error: true, on_skip: (e) => void errors.push(e) });
-  return errors.find((error) => error?.code === 'CSV_INVALID_CLOSING_QUOTE');
 }
 
 function cellTidier({ endsInCrlf, isRejects }: Header): (cell: string) => string {

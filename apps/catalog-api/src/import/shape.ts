@@ -1,6 +1,5 @@
 import { BadFileError, type Fault, quote } from './faults.js';
-import { type Header, widthOf } from './header.js';
-import type { Row } from './rows.js';
+import { type Header, type Row, widthOf } from './layout.js';
 
 /**
  * Gives a function that finds a row with too many or too few cells.

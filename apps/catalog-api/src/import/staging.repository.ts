@@ -1,7 +1,7 @@
 import type { Queryable } from '../database/database.js';
 import type { Checked } from './check.js';
 import { type Fault, MAX_FAULTS } from './faults.js';
-import { columnOf, type Header } from './header.js';
+import { columnOf, type Header } from './layout.js';
 import type { PlacedItem, RefusedRow } from './items.js';
 import type { Mapping } from './mapping.js';
 import { changesSql, faultsSql } from './staging.sql.js';

@@ -1,6 +1,6 @@
 import type { Field } from '../records/table-sql.js';
 import { option } from './faults.js';
-import type { Header } from './header.js';
+import type { Header } from './layout.js';
 import type { Mapping } from './mapping.js';
 import { plain } from './names.js';
 

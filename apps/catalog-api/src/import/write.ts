@@ -1,7 +1,7 @@
 import type { Queryable } from '../database/database.js';
 import { UnknownReferencesError } from '../records/table.js';
 import { BadFileError } from './faults.js';
-import { columnOf, type Header } from './header.js';
+import { columnOf, type Header } from './layout.js';
 import type { PlacedItem } from './items.js';
 import type { Mapping } from './mapping.js';
 import type { Item, Target } from './targets.js';
