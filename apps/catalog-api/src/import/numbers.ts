@@ -49,7 +49,9 @@ export function readCount(cell: string, mark: Mark): unknown {
 export function readCents(cell: string, mark: Mark, asPrice: string): unknown {
   const digits = digitsOf(cell, mark);
   if (digits instanceof Unreadable || !digits?.fraction) return readCount(cell, mark);
-  return new Unreadable(`has decimals, so it is not in cents. For whole units, use ${asPrice}`);
+  return new Unreadable(
+    `has decimals. Give whole cents, or if these are whole units, use ${asPrice}`,
+  );
 }
 
 /** Reads one column of prices in whole units as cents. They may name a currency, but only one. */
