@@ -42,6 +42,18 @@ describe('backslashes', () => {
     );
   });
 
+  it('leave a CR inside its cell, as MySQL does, unless lines end with one', async () => {
+    const options = { backslashes: 'escape', rejects } as const;
+    await load('sellers', 'id\tname\na\tone\r\\ntwo\nb\tone\r\\\ntwo\n', options);
+    await load('sellers', 'id\tname\rc\tC\r', options);
+    expect(await column('sellers', 'name')).toEqual([
+      'one\r\ntwo',
+      'one\r\ntwo',
+      'C',
+      'Kiln Works',
+    ]);
+  });
+
   it('are text on request, and in any other file', async () => {
     await load('sellers', 'id\tname\na\tC:\\new', { backslashes: 'text' });
     await load('sellers', 'id,name\nb,C:\\new');
@@ -76,6 +88,20 @@ describe('columns', () => {
     expect(await column('sellers', 'id')).toEqual(['a', 'kiln']);
   });
 
+  it('in cents are not taken for a price', async () => {
+    const file = 'id,seller_id,category,title,Price (¢),stock\nmug,kiln,ceramics,Mug,100,1';
+    expect(await refusal('listings', file)).toMatch(/--map 'price_cents=Price \(¢\)'$/);
+    await load('listings', file, { map: ['price_cents=Price (¢)'] });
+    expect(await column('listings', 'price_cents')).toEqual(['100']);
+  });
+
+  it('can be ignored, though they have the name of a field', async () => {
+    const file = `${LISTINGS},Attributes\nmug,kiln,ceramics,Mug,100,1,Colour: red`;
+    expect(await refusal('listings', file)).toMatch(/--map attributes=$/m);
+    expect(await load('listings', file, { map: ['attributes='] })).toBe(1);
+    expect(importer.notes).toContain('Ignoring the columns "Attributes".');
+  });
+
   it('give cents before a price, unless that is mapped', async () => {
     const file = `${LISTINGS},price\nmug,kiln,ceramics,Mug,100,1,19.99`;
     await load('listings', file);
@@ -89,6 +115,8 @@ describe('columns', () => {
     [{ map: ['id=Order'] }, /lacks "Order" \(for id\)/],
     [{ map: ['quantity=id+quantity'] }, /joins only text and times/],
     [{ default: ['quantity=0'] }, /^--default quantity: "0" must be/],
+    [{ map: ['quantity='] }, /lacks "" \(for quantity\)/],
+    [{ except: ['id="x'] }, /^--except: .* stray quote/],
     [{ except: ['State=x'] }, /one column named "State"/],
   ])('refuse %j', async (options, message) => {
     expect(await refusal('sales', `${SALES}\n${manySales(1)}`, options)).toMatch(message);

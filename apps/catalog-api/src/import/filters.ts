@@ -88,11 +88,20 @@ export class RowFilter {
     let filter = this.filters.find((each) => each.flag === flag && each.index === index);
     if (!filter)
       this.filters.push((filter = { flag, index, values: new Set(), unmatched: new Set() }));
-    const [values = ['']] = parse(list, { trim: true, relax_quotes: true });
-    for (const value of values.map(folded)) {
+    for (const value of valuesIn(flag, list).map(folded)) {
       filter.values.add(value);
       filter.unmatched.add(value);
     }
+  }
+}
+
+function valuesIn(flag: string, list: string): string[] {
+  try {
+    return parse(list, { trim: true, relax_quotes: true })[0] ?? [''];
+  } catch {
+    throw new Error(
+      `${flag}: ${quote(list)} has a stray quote. Quote each value as in a CSV file.`,
+    );
   }
 }
 

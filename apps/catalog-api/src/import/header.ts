@@ -56,7 +56,7 @@ function* candidates(head: string, mapping: Mapping): Generator<Header> {
         line: above + 1,
         offset,
         delimiter,
-        endsInCrlf: head.startsWith('\r\n', offset + text.length),
+        lineBreak: /^\r\n?/.exec(head.slice(offset + text.length))?.[0] ?? '\n',
         isEscaped: mapping.options.backslashes === 'escape' && !isRejects,
         isRejects,
         names,

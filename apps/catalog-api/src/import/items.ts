@@ -80,6 +80,7 @@ export class ItemReader {
       const wayIn = usual ? `Add ${option('--default', `${field.name}=${usual}`)}` : dropping('');
       return `is no value, and the column needs one. ${wayIn}`;
     }
+    if (field.type === 'json') return `${rule}. To ignore the column, add --map ${field.name}=`;
     // Such as a draft, a back order or a return: values that mean something, but not here.
     const cell = cells[index]!;
     const isDeliberate = field.name === 'status' ? /^[\w -]+$/.test(cell) : /^-\d+$/.test(cell);

@@ -8,7 +8,8 @@ export interface Header {
   /** Where that line starts in the text. */
   offset: number;
   delimiter: string;
-  endsInCrlf: boolean;
+  /** What ends the header's line. */
+  lineBreak: string;
   /** Cells have backslash escapes, and no quotes. */
   isEscaped: boolean;
   /** An earlier import wrote the file. */

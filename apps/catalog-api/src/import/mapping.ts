@@ -49,6 +49,8 @@ export class Mapping {
 
   /** The fields that a header with these names has. A map comes first, then cents, then `price`. */
   sourcesIn(names: readonly string[]): Source[] {
+    // Without its sign, `Price (¢)` would pass for whole units.
+    const unlessCents = names.map((name) => (name.includes('¢') ? '' : name));
     return this.target.table.fields.flatMap((field) => {
       const map = this.maps.find((each) => each.field === field);
       const ways = map
@@ -58,7 +60,10 @@ export class Mapping {
           }))
         : this.inputs
             .filter((input) => input.field === field)
-            .map(({ name }) => ({ name, matches: [columnsLike(names, name)] }));
+            .map(({ name }) => ({
+              name,
+              matches: [columnsLike(name === 'price' ? unlessCents : names, name)],
+            }));
       const way = ways.find(({ matches }) => matches.every(({ length }) => length > 0));
       return way ? { ...way, field, indexes: way.matches.flat() } : [];
     });
@@ -69,7 +74,8 @@ export class Mapping {
     return this.target.table.fields.filter((field) => {
       const has = (inputs: readonly Input[]): boolean => inputs.some((one) => one.field === field);
       if (has(sources)) return false;
-      if (has(this.maps) || this.isKey(field)) return true;
+      // `--map field=` says that no column is that field.
+      if (has(this.maps.filter(({ text }) => text !== '')) || this.isKey(field)) return true;
       return !this.options.update && !isOptional(field) && !has(this.defaults);
     });
   }

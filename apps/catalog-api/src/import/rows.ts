@@ -30,10 +30,11 @@ export async function* readRows(
   text: AsyncIterable<string>,
   header: Header,
 ): AsyncGenerator<Row[]> {
-  const { delimiter, isEscaped } = header;
+  const { delimiter, isEscaped, lineBreak } = header;
   const parser = new CollectingParser({
     delimiter,
-    record_delimiter: ['\r\n', '\n', '\r'],
+    // MySQL does not escape a CR inside a cell.
+    record_delimiter: isEscaped && lineBreak !== '\r' ? ['\r\n', '\n'] : ['\r\n', '\n', '\r'],
     relax_column_count: true,
     // A quote inside an unquoted cell is text. Text after a closing one is still an error, thanks to
     // `trim`: without that, the rows between two stray quotes would be joined into one cell.
@@ -94,7 +95,8 @@ export async function* readRows(
   if (line !== nextLine) throw new BadFileError({ line, cause: 'is cut off after a backslash' });
 }
 
-function cellTidier({ endsInCrlf, isRejects }: Header): (cell: string) => string {
+function cellTidier({ lineBreak, isRejects }: Header): (cell: string) => string {
+  const endsInCrlf = lineBreak === '\r\n';
   return (cell) => {
     // Converting a file to CRLF also converts the line breaks inside its cells.
     const text = endsInCrlf && cell.includes('\r') ? cell.replaceAll('\r\n', '\n') : cell;

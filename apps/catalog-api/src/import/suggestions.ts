@@ -41,7 +41,7 @@ export function optionsFor(missing: readonly Field[], header: Header, mapping: M
     else if (name in USUAL_DEFAULTS) return option('--default', `${name}=${USUAL_DEFAULTS[name]}`);
     if (mapping.isKey(field)) keyColumn = likely;
     const column = likely ?? (/^(name|title)$/.test(name) ? keyColumn : undefined) ?? 'COLUMN';
-    const isInUnits = name === 'price_cents' && !/cent/i.test(column);
+    const isInUnits = name === 'price_cents' && !/cent|¢/i.test(column);
     return option('--map', `${isInUnits ? 'price' : name}=${column}`);
   };
   return missing.map(suggest).join(' ');
