@@ -33,7 +33,11 @@ program
   .option('--dry-run', 'check the file and change nothing')
   .option('--update', "change only the file's columns, in records that exist")
   .option('--rejects <file>', 'import the good rows, and write the others here with their causes')
-  .option('--map <field=Column>', 'take a field from that column; A+B joins two', repeatable)
+  .option(
+    '--map <field=Column>',
+    'take a field from that column; A+B joins two, and none ignores it',
+    repeatable,
+  )
   .option('--default <field=value>', 'for a missing column or an empty cell', repeatable)
   .option('--only <Column=a,b>', 'keep only the rows with one of these values', repeatable)
   .option('--except <Column=a,b>', 'drop the rows with one of these values', repeatable)

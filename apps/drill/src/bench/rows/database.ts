@@ -120,9 +120,9 @@ function ranking({ postgres, sql }: Stack): Turn {
     };
     try {
       // Connecting, and the connection's first plan, are not the aggregate's cost.
-      await rankings.categories('24h', RANKING_TIMEOUT_MS);
+      await rankings.home('24h', RANKING_TIMEOUT_MS);
       for (const window of TRENDING_WINDOWS) {
-        await time(`${window} ms`, () => rankings.categories(window, RANKING_TIMEOUT_MS));
+        await time(`${window} ms`, () => rankings.home(window, RANKING_TIMEOUT_MS));
       }
       await time('largest category, 7d ms', () =>
         rankings.listings(rows[0]!.category, '7d', RANKING_TIMEOUT_MS),

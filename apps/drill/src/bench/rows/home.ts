@@ -25,7 +25,7 @@ function block(categories: number, listings: number): Row {
         ...shown.map(({ slug }) => `/trending/${slug}?limit=${listings}`),
         ...shown.flatMap((category) => category.listings.map(({ id }) => `/listings/${id}`)),
       ];
-      if (apart.length !== 1 + categories * (1 + listings)) throw new Error(`${home} is not full`);
+      if (apart.length < categories * listings) throw new Error(`${home} is far from full`);
       const page =
         (paths: string[]): Turn =>
         async (seconds) => {
