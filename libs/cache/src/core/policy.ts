@@ -54,10 +54,15 @@ export function longestWait(loadTimeout: number): number {
   return 2 * loadTimeout + 5000;
 }
 
+/** Milliseconds, or NaN for anything but text with a unit. */
+export function parseDuration(text: Duration): number {
+  const hasUnit = typeof text === 'string' && Number.isNaN(Number(text));
+  return hasUnit ? (ms(text) ?? Number.NaN) : Number.NaN;
+}
+
 export function resolvePolicy(name: string, options: PolicyOptions): Policy {
   const millis = (option: string, text: Duration): number => {
-    const hasUnit = typeof text === 'string' && Number.isNaN(Number(text));
-    const parsed = hasUnit ? Math.round(ms(text)) : Number.NaN;
+    const parsed = Math.round(parseDuration(text));
     if (parsed >= 1) return parsed;
     throw new TypeError(
       `Cache "${name}": ${option} must be a duration such as "500ms" or "10m", not ${JSON.stringify(text)}.`,

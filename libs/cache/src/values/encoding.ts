@@ -1,9 +1,8 @@
 import { inspect } from 'node:util';
-import ms from 'ms';
 import type { AnyDefinition, Codec } from '../core/definition.js';
 import { Expiring, type Content, type Format } from '../core/entry.js';
 import type { Loader } from '../core/loader-call.js';
-import type { Policy } from '../core/policy.js';
+import { parseDuration, type Policy } from '../core/policy.js';
 import { toJson } from './json.js';
 
 /** What an entry holds if its definition has a codec. */
@@ -61,9 +60,8 @@ export function withLifetime(
 ): unknown {
   if (!definition.lifetime) return stored;
   const given = definition.lifetime(value);
-  const hasUnit = typeof given === 'string' && Number.isNaN(Number(given));
-  const millis: unknown = hasUnit ? ms(given) : given;
-  if (typeof millis === 'number' && !Number.isNaN(millis)) {
+  const millis = typeof given === 'number' ? given : parseDuration(given);
+  if (!Number.isNaN(millis)) {
     return new Expiring(stored, Math.max(0, Math.floor(millis)));
   }
   throw new TypeError(
