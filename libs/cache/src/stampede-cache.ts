@@ -10,6 +10,7 @@ import type { Loader } from './core/loader-call.js';
 import type { Reader } from './core/reader.js';
 import type { Change } from './core/store.js';
 import { Definitions } from './definitions.js';
+import { cacheStatus } from './http/cache-headers.js';
 import type { CacheSettings } from './settings.js';
 import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/forwarding-store.js';
@@ -30,6 +31,11 @@ export interface Peeked<Value, Read = Cached<Value>> {
   readonly stale: boolean;
   /** Zero or less once it is stale. */
   readonly freshForMs: number;
+}
+
+export interface WithStatus<Read> {
+  readonly value: Read;
+  readonly cacheStatus: string;
 }
 
 /** The calls that read and change entries. Each definition's work is done by its `Reader`. */
@@ -118,6 +124,28 @@ export class StampedeCache {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /** Like `getOrLoad`, and tells how it was answered, as the value of a `Cache-Status` header. */
+  getOrLoadWithStatus<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
+    args: NoInfer<Args>,
+    loader: Loader<NoInfer<Value>>,
+  ): Promise<WithStatus<Read>>;
+  getOrLoadWithStatus<Args, Value, Read = Cached<Value>>(
+    definition: CacheDefinition<Args, Value, Read>,
+    args: NoInfer<Args>,
+    loader: Loader<NoInfer<Value> | null | undefined>,
+  ): Promise<WithStatus<Read | undefined>>;
+  async getOrLoadWithStatus(
+    definition: AnyDefinition,
+    args: unknown,
+    loader: Loader,
+  ): Promise<WithStatus<unknown>> {
+    const reader = this.reader(definition);
+    const answer = await reader.read(reader.idOf(args), encoding(definition, loader), args);
+    const value = valueOf(definition, answer.entry.content);
+    return { value, cacheStatus: cacheStatus(answer, this.clock) };
   }
 
   /**

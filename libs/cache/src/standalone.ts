@@ -21,6 +21,6 @@ export type { LoadContext, Loader } from './core/loader-call.js';
 export type { Duration, PolicyOptions } from './core/policy.js';
 export { createCache, type CacheOptions } from './create-cache.js';
 export { registerMetrics, type MetricsOptions } from './metrics/cache-metrics.js';
-export { StampedeCache, type Peeked } from './stampede-cache.js';
+export { StampedeCache, type Peeked, type WithStatus } from './stampede-cache.js';
 export type { Tracer } from './tracing.js';
 export { classCodec, richCodec } from './values/codecs.js';

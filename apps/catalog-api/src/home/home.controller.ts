@@ -2,7 +2,7 @@ import { Controller, Get, Header, Query, Res } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { ApiProblem } from '../http/problem.js';
-import { type Home, type HomeQuery, homeQuery, homeSchema } from './home.schemas.js';
+import { type HomeQuery, homeQuery, homeSchema } from './home.schemas.js';
 import { HomeService } from './home.service.js';
 
 @Controller('home')
@@ -18,9 +18,9 @@ export class HomeController {
   async block(
     @Query({ schema: homeQuery }) query: HomeQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<Home> {
-    const { block, cacheStatus } = await this.home.read(query);
-    void reply.header('cache-status', cacheStatus);
-    return block;
+  ): Promise<Buffer> {
+    const { body, cacheStatus } = await this.home.read(query);
+    void reply.header('cache-status', cacheStatus).type('application/json; charset=utf-8');
+    return body;
   }
 }

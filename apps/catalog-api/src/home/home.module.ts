@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { ListingsModule } from '../listings/listings.module.js';
 import { TrendingModule } from '../trending/trending.module.js';
+import { Blocks } from './blocks.js';
 import { HomeController } from './home.controller.js';
 import { HomeService } from './home.service.js';
 import { Shelves } from './shelves.js';
@@ -8,6 +9,6 @@ import { Shelves } from './shelves.js';
 @Module({
   imports: [ListingsModule, TrendingModule],
   controllers: [HomeController],
-  providers: [HomeService, Shelves],
+  providers: [HomeService, Blocks, Shelves],
 })
 export class HomeModule {}

@@ -1,9 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import { type Peeked, StampedeCache } from '#cache';
+import { StampedeCache } from '#cache';
 import { trendingCache } from '../trending/trending.caches.js';
 import { TrendingService } from '../trending/trending.service.js';
-import type { Home, HomeQuery } from './home.schemas.js';
-import { Shelves } from './shelves.js';
+import { Blocks } from './blocks.js';
+import type { HomeQuery } from './home.schemas.js';
+
+/** After this long, the page is better off without prices. */
+const PATIENCE_MS = 2000;
 
 /** Joins a ranking, which may be stale, with prices, which may not. */
 @Injectable()
@@ -11,34 +14,30 @@ export class HomeService {
   constructor(
     private readonly cache: StampedeCache,
     private readonly trending: TrendingService,
-    private readonly shelves: Shelves,
+    private readonly blocks: Blocks,
   ) {}
 
-  /** `cacheStatus` is about the ranking. */
-  async read(query: HomeQuery): Promise<{ block: Home; cacheStatus: string }> {
+  /** `body` is the block as JSON, and `cacheStatus` is about its ranking. */
+  async read(query: HomeQuery): Promise<{ body: Buffer; cacheStatus: string }> {
     const args = { window: query.window };
-    const wasHeld = this.cache.peek(trendingCache, args) !== undefined;
-    const { window, generatedAt, categories, leaders } = await this.cache.getOrLoad(
+    const { value: ranking, cacheStatus } = await this.cache.getOrLoadWithStatus(
       trendingCache,
       args,
       () => this.trending.categories(args),
     );
-    const cacheStatus = statusOf(wasHeld ? this.cache.peek(trendingCache, args) : undefined);
-
-    const shown = categories.slice(0, query.categories);
-    const listings = await this.shelves.fill(
-      shown.map(({ slug }, index) => ({ slug, leaders: leaders[index]! })),
-      query.listings,
-    );
-    const filled = shown.map((category, index) => ({ ...category, listings: listings[index]! }));
-    return { block: { window, generatedAt, categories: filled }, cacheStatus };
+    const body = await ifInTime(this.blocks.withPrices(ranking, query));
+    return { body: body ?? this.blocks.withoutPrices(ranking, query), cacheStatus };
   }
 }
 
-/** In the form that the cached routes use. */
-function statusOf(held: Peeked<unknown> | undefined): string {
-  if (!held) return 'StampedeCache; fwd=miss';
-  const seconds = Math.floor(held.freshForMs / 1000);
-  const [ttl, detail] = held.stale ? [Math.min(seconds, -1), 'stale'] : [seconds, 'near'];
-  return `StampedeCache; hit; ttl=${ttl}; detail=${detail}`;
+/** It never rejects. The cache has logged and counted whatever keeps it from reading prices. */
+function ifInTime(body: Promise<Buffer>): Promise<Buffer | undefined> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, PATIENCE_MS, undefined);
+    const end = (made?: Buffer): void => {
+      clearTimeout(timer);
+      resolve(made);
+    };
+    body.then(end, () => end());
+  });
 }

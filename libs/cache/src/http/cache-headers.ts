@@ -50,7 +50,7 @@ export class CacheHeaders {
 }
 
 /** RFC 9211. `ttl` is the fresh time left in seconds, and negative for a stale answer. */
-function cacheStatus({ entry, result }: Answer, clock: Clock): string {
+export function cacheStatus({ entry, result }: Answer, clock: Clock): string {
   if (result === 'miss') return 'StampedeCache; fwd=miss';
   const seconds = Math.floor((entry.freshUntil - clock.now()) / 1000);
   const ttl = result === 'stale' ? Math.min(seconds, -1) : Math.max(seconds, 0);
