@@ -1,3 +1,4 @@
+import { DEFAULT_NAMESPACE } from '#catalog/settings/variables.js';
 import type { Settings } from './settings.js';
 
 type Secret = 'ADMIN_TOKEN' | 'DATABASE_URL' | 'REDIS_URL';
@@ -14,7 +15,7 @@ interface Running {
 export function banner({ settings, env, apiUrl, metricsUrl }: Running): string {
   const shown = (name: Secret): string => (settings[name] ? `as set in ${name}` : env[name]);
   const redisUrl = settings.REDIS_URL ? '"$REDIS_URL"' : env.REDIS_URL;
-  const namespace = env.CACHE_NAMESPACE ?? settings.CACHE_NAMESPACE ?? 'catalog';
+  const namespace = env.CACHE_NAMESPACE ?? settings.CACHE_NAMESPACE ?? DEFAULT_NAMESPACE;
   const rows = {
     'Home page': `${apiUrl}/`,
     Trending: `${apiUrl}/trending`,

@@ -2,7 +2,7 @@ import { get } from 'node:http';
 import { fileURLToPath } from 'node:url';
 import { Program, type ProgramOptions } from '#local-stack';
 
-const CLI = fileURLToPath(new URL('../../catalog-api/dist/main.js', import.meta.url));
+const CLI = fileURLToPath(import.meta.resolve('#catalog/main.js'));
 const PROBE_TIMEOUT_MS = 2000;
 
 /** `catalog <command>` with `env` over our own variables, and its output on ours. Not yet started. */

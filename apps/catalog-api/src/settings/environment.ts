@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { parse } from 'dotenv';
+import type { z } from 'zod';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -9,6 +10,17 @@ export function readEnvironment(variables: Environment = process.env, file = '.e
   return Object.fromEntries(
     entries.map(([name, value]) => [name, value?.trim()] as const).filter(([, value]) => value),
   );
+}
+
+/** Throws an error that names every bad variable and its reason. */
+export function parseEnvironment<Values>(
+  schema: z.ZodType<Values>,
+  environment: Environment,
+): Values {
+  const result = schema.safeParse(environment);
+  if (result.success) return result.data;
+  const reasons = result.error.issues.map(({ path, message }) => `${String(path[0])} ${message}`);
+  throw new Error(['Bad settings:', ...new Set(reasons)].join('\n  '));
 }
 
 function readDotenv(file: string): Environment {

@@ -1,7 +1,6 @@
 import ms from 'ms';
-import type { z } from 'zod';
 import type { Duration } from '#cache';
-import type { Environment } from './environment.js';
+import { type Environment, parseEnvironment } from './environment.js';
 import { databaseVariables, variables } from './variables.js';
 
 /** What `serve` runs with. The URLs and the tokens are secrets: never log this object. */
@@ -23,7 +22,7 @@ export class Settings {
 
   /** Throws an error that names every bad variable and its reason. */
   constructor(environment: Environment) {
-    const values = parse(variables, environment);
+    const values = parseEnvironment(variables, environment);
     this.databaseUrl = values.DATABASE_URL;
     this.redisUrl = values.REDIS_URL;
     this.host = values.HOST;
@@ -44,12 +43,5 @@ export class Settings {
 
 /** The one setting of the commands that only talk to Postgres. */
 export function readDatabaseUrl(environment: Environment): string {
-  return parse(databaseVariables, environment).DATABASE_URL;
-}
-
-function parse<Values>(schema: z.ZodType<Values>, environment: Environment): Values {
-  const result = schema.safeParse(environment);
-  if (result.success) return result.data;
-  const reasons = result.error.issues.map(({ path, message }) => `${String(path[0])} ${message}`);
-  throw new Error(['Bad settings:', ...new Set(reasons)].join('\n  '));
+  return parseEnvironment(databaseVariables, environment).DATABASE_URL;
 }

@@ -5,6 +5,8 @@ import type { Duration } from '#cache';
 
 // No message here quotes a value: URLs and tokens are secrets.
 
+export const DEFAULT_NAMESPACE = 'catalog';
+
 /** A timer of 2^31 ms or more fires at once. */
 const LONGEST_DURATION = '24d';
 
@@ -24,6 +26,8 @@ function listOf(item: z.ZodType<string, string>): z.ZodType<string[], string> {
     .transform((text) => text.split(',').flatMap((part) => part.trim() || []))
     .pipe(z.array(item));
 }
+
+const port = wholeNumber(0, 65_535);
 
 const duration = z
   .custom<Duration>(
@@ -60,15 +64,25 @@ const databaseUrl = required
 
 export const databaseVariables = z.object({ DATABASE_URL: databaseUrl });
 
-export const variables = databaseVariables
-  .extend({
+/** Where the service listens. */
+export const addressVariables = z
+  .object({
+    HOST: z.string().default('127.0.0.1'),
+    PORT: port.default(3000),
+    METRICS_PORT: port.default(9090),
+  })
+  .refine(({ PORT, METRICS_PORT }) => PORT === 0 || PORT !== METRICS_PORT, {
+    path: ['METRICS_PORT'],
+    error: 'must differ from PORT',
+  });
+
+export const variables = addressVariables
+  .safeExtend({
+    DATABASE_URL: databaseUrl,
     REDIS_URL: required.regex(
       /^rediss?(\+(cluster|sentinel))?:\/\//i,
       'must start with redis://, rediss://, redis+cluster:// or redis+sentinel://',
     ),
-    HOST: z.string().default('127.0.0.1'),
-    PORT: wholeNumber(0, 65_535).default(3000),
-    METRICS_PORT: wholeNumber(0, 65_535).default(9090),
     ADMIN_TOKEN: listOf(token).default([]),
     DB_POOL_MAX: wholeNumber(1, 1000).default(10),
     TRENDING_FRESH: duration.default('10m'),
@@ -77,13 +91,9 @@ export const variables = databaseVariables
     CACHE_NAMESPACE: z
       .string()
       .regex(/^[\w.-]{1,64}$/, 'must be 1 to 64 of A-Z a-z 0-9 _ . -')
-      .default('catalog'),
+      .default(DEFAULT_NAMESPACE),
     SHUTDOWN_DELAY: duration.default('2s'),
     CORS_ORIGINS: listOf(origin).default([]),
-  })
-  .refine(({ PORT, METRICS_PORT }) => PORT === 0 || PORT !== METRICS_PORT, {
-    path: ['METRICS_PORT'],
-    error: 'must differ from PORT',
   })
   .refine((values) => ms(values.TRENDING_STALE_UNTIL) >= ms(values.TRENDING_FRESH), {
     path: ['TRENDING_STALE_UNTIL'],
