@@ -1,7 +1,7 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import PQueue from 'p-queue';
 import pg, { type QueryConfig, type QueryResult } from 'pg';
-import { throttle } from '../logging/throttle.js';
+import { logThrottle } from '#cache';
 import { Connection } from './connection.js';
 import { DatabaseUnavailableError } from './errors.js';
 import { type DatabaseLife, LIFE_SQL } from './life.js';
@@ -71,7 +71,7 @@ export interface PoolStats {
  */
 export class Database implements Queryable, OnApplicationShutdown {
   private readonly logger = new Logger(Database.name);
-  private readonly whenSaturated = throttle();
+  private readonly whenSaturated = logThrottle();
   private readonly pool: pg.Pool;
   private readonly writes: PQueue;
   private readonly inUse = new Set<Connection>();

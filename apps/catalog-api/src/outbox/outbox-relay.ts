@@ -4,7 +4,7 @@ import {
   type OnApplicationBootstrap,
   type OnApplicationShutdown,
 } from '@nestjs/common';
-import { throttle } from '../logging/throttle.js';
+import { logThrottle as throttle } from '#cache';
 import { LogPruner } from './log-pruner.js';
 import { LogReader, type Reach } from './log-reader.js';
 import type { Change, Subject } from './outbox.repository.js';

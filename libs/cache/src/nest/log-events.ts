@@ -6,9 +6,24 @@ import type { CacheEvent } from '../core/events.js';
 /** An outage fails every key at once, so each kind of trouble is logged at most this often. */
 const QUIET_MS = 5000;
 
+/**
+ * Keeps a repeating condition from flooding the log: the returned function runs `write` at most once
+ * in `quietMs` for each `kind`. With `untilItStops`, each repeat starts the quiet time again.
+ */
+export function logThrottle(
+  quietMs = 10_000,
+): (write: () => void, options?: { kind?: string; untilItStops?: boolean }) => void {
+  const recent = new LRUCache<string, true>({ max: 1000, ttl: quietMs });
+  return (write, { kind = '', untilItStops = false } = {}) => {
+    if (recent.has(kind, { updateAgeOnHas: untilItStops })) return;
+    recent.set(kind, true);
+    write();
+  };
+}
+
 export function logEvents(cache: StampedeCache): void {
   const logger = new Logger('StampedeCache');
-  const recent = new LRUCache<string, true>({ max: 1000, ttl: QUIET_MS });
+  const throttled = logThrottle(QUIET_MS);
   cache.onEvent((event) => {
     const trouble = troubleIn(event);
     if (trouble === undefined) return;
@@ -17,11 +32,12 @@ export function logEvents(cache: StampedeCache): void {
     // Each cause of an outage of Redis is logged once, however long it goes on failing calls.
     const isOutage = event.type === 'store-failed';
     const kind = isOutage ? line.replaceAll(/\d+/g, '') : trouble;
-    if (recent.has(kind, { updateAgeOnHas: isOutage })) return;
-    recent.set(kind, true);
-    // Nobody else sees the error of a load in the background.
-    const stack = event.type === 'rebuilt' && error instanceof Error && error.stack;
-    logger.warn(stack ? `${trouble}: ${stack}` : line);
+    const write = (): void => {
+      // Nobody else sees the error of a load in the background.
+      const stack = event.type === 'rebuilt' && error instanceof Error && error.stack;
+      logger.warn(stack ? `${trouble}: ${stack}` : line);
+    };
+    throttled(write, { kind, untilItStops: isOutage });
   });
 }
 
