@@ -93,7 +93,9 @@ test('a mistyped or foreign key is refused, and changes nothing', async () => {
   for (const query of ['key=', 'id=mug', 'key=a,b', 'key=*', `key=${whole('seller:v1:mug')}`]) {
     await app.admin.delete(`/admin/cache/listing?${query}`).expect(400);
   }
-  await app.admin.delete('/admin/cache/trending?key=7days').expect(400);
+  for (const key of ['7days', 'ceramics:7d', whole('trending:v3:7d')]) {
+    await app.admin.delete('/admin/cache/trending').query({ key }).expect(400);
+  }
   await app.admin.delete('/admin/cache/category-trending?key=ceramics').expect(400);
   expect((await inspect('listing', 'mug')).state).toBe('fresh');
 });

@@ -1,30 +1,16 @@
 import { BadRequestException, Injectable } from '@nestjs/common';
 import { type DefinitionAdmin, StampedeCache } from '#cache';
-import { InvalidFieldsException, notFound } from '../http/problem.js';
-import { listingCache } from '../listings/listings.cache.js';
-import { sellerCache } from '../sellers/sellers.cache.js';
+import { notFound } from '../http/problem.js';
 import {
   categoryScoresCache,
   categoryTrendingCache,
-  HOME_PAGE,
   trendingCache,
 } from '../trending/trending.caches.js';
-import { TRENDING_WINDOWS } from '../trending/trending.schemas.js';
 import type { Definitions, Inspection, Refreshed } from './cache-admin.schemas.js';
-import { recordKey } from './record-key.js';
+import { entryKey } from './entry-key.js';
 
 /** A definition and, unless all its entries are meant, one entry's key. */
 type Target = [admin: DefinitionAdmin, key: string | undefined];
-
-const KEYED_BY_ID = new Set([listingCache.name, sellerCache.name]);
-
-const WINDOW = `(${TRENDING_WINDOWS.join('|')})`;
-
-/** A ranking's key ends in its window. Without this check a typo would answer 204 and do nothing. */
-const KEY_ENDINGS: Readonly<Record<string, RegExp>> = {
-  [trendingCache.name]: new RegExp(`(^|:)${WINDOW}$|:v${trendingCache.version}$`),
-  [categoryTrendingCache.name]: new RegExp(`:${WINDOW}$`),
-};
 
 @Injectable()
 export class CacheAdminService {
@@ -78,15 +64,6 @@ export class CacheAdminService {
 
   private target(name: string, given: string | undefined): Target {
     const admin = this.cache.admin().find((each) => each.name === name) ?? notFound('cache', name);
-    if (given === undefined) return [admin, undefined];
-    const key = KEYED_BY_ID.has(name) ? recordKey(admin, given) : given.trim();
-    if (!(admin.accepts(key) && (KEY_ENDINGS[name]?.test(key) ?? true))) {
-      throw new InvalidFieldsException(400, [
-        { field: 'key', detail: `is not a key of "${name}"` },
-      ]);
-    }
-    // The home-page block's key leaves its window out.
-    const isHomePage = name === trendingCache.name && key === HOME_PAGE.window;
-    return [admin, isHomePage ? '' : key];
+    return [admin, given === undefined ? undefined : entryKey(admin, given)];
   }
 }
