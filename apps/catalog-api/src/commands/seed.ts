@@ -4,10 +4,8 @@ import { seed } from '../seed/seed.js';
 import { readEnvironment } from '../settings/environment.js';
 import { readDatabaseUrl } from '../settings/settings.js';
 
-const CONNECTIONS = 4;
-
 export async function run(scale: number): Promise<void> {
-  const database = new Database({ url: readDatabaseUrl(readEnvironment()), poolMax: CONNECTIONS });
+  const database = new Database({ url: readDatabaseUrl(readEnvironment()), poolMax: 1 });
   try {
     await assertMigrated(database);
     await seed(database, { scale, log: console.log });

@@ -153,6 +153,17 @@ export class Database implements Queryable, OnApplicationShutdown {
     });
   }
 
+  /**
+   * For a statement that refuses to run in a transaction, such as VACUUM. Postgres is told of no
+   * deadline, since that would stay on the session: past it, the connection is cut.
+   */
+  async runOutsideTransaction(
+    sql: string,
+    { timeoutMs = DEFAULT_TIMEOUT_MS }: Deadline = {},
+  ): Promise<void> {
+    await this.withConnection((connection) => connection.send([{ text: sql }], timeoutMs));
+  }
+
   stats(): PoolStats {
     return {
       max: this.pool.options.max,

@@ -95,10 +95,6 @@ export class DemoRepository {
 
 /** Gives the planner its statistics, and lets rankings read new rows from the indexes alone. */
 export function vacuum(database: Database, deadline: Deadline): Promise<void> {
-  // The pool lends connections only inside a transaction, where VACUUM refuses to run.
-  return database.transaction(async (tx) => {
-    await tx.query('COMMIT');
-    await tx.query(`VACUUM (ANALYZE) ${Object.keys(COLUMNS).join(', ')}`);
-    await tx.query('BEGIN');
-  }, deadline);
+  const tables = Object.keys(COLUMNS).join(', ');
+  return database.runOutsideTransaction(`VACUUM (ANALYZE) ${tables}`, deadline);
 }
