@@ -135,10 +135,9 @@ export const TOPOLOGIES = {
 
 type StartServer = () => Promise<{ url: string; stop(): Promise<void> }>;
 
-/** Like `test`, for one that needs pods apart from each other, or looks into Redis. */
+/** For a test that needs pods apart from each other, or looks into Redis: skipped with no Redis. */
 export function testOnRedis(startServer: StartServer | undefined): typeof test {
-  const leftOut = () => undefined;
-  return startServer ? test : (Object.assign(leftOut, { each: () => leftOut }) as any);
+  return startServer ? test : test.skip;
 }
 
 /** Starts Redis for the enclosing `describe`, and gives each of its tests a new fleet. */
