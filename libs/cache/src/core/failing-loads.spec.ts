@@ -161,6 +161,19 @@ describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, star
     expect(pod.rebuilds()).toEqual(['miss:refused']);
   });
 
+  test.each([
+    ['spares the next caller a cool-down', new RangeError('no such page'), 'refused', 2],
+    ['replaces the rule for a 4xx', Object.assign(new Error(), { status: 403 }), 'failed', 1],
+  ])('isCallersFault %s', async (_, error, ending, loads) => {
+    const pod = await fleet.pod({ isCallersFault: (thrown) => thrown instanceof RangeError });
+    // After earlier failures the cool-down is long enough to outlast a busy machine's pauses.
+    await fleet.redis?.set(cool('slow'), 9, 'PX', 9000);
+    source.error = error;
+    const read = () => outcome(pod.cache.getOrLoad(slow, undefined, source.load));
+    expect([await read(), await read()]).toEqual([error, error]);
+    expect(pod.rebuilds()).toEqual(times(loads, () => `miss:${ending}`));
+  });
+
   test('a caller waits no longer than maxWait, and the load goes on', async () => {
     const [{ cache }] = await fleet.start(1, { policies: { slow: { maxWait: '5s' } } });
     const gate = source.pauseNext();

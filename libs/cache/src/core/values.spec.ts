@@ -126,6 +126,23 @@ describe.each(Object.entries(TOPOLOGIES))('keys and values, on %s', (_, startSer
     expect(await b.cache.getOrLoad(ranking, undefined, source.load)).toBe('v1');
   });
 
+  test.each([
+    ['for notFoundFor', '10m', '2m'],
+    ['no longer than a value is fresh', '2m', '10m'],
+  ] as const)('"not found" is cached %s', async (_, fresh, notFoundFor) => {
+    const [a, b] = await fleet.start(2);
+    const user = defineCache({ name: 'user', fresh, notFoundFor });
+    const readOnBoth = () =>
+      Promise.all([a, b].map(({ cache }) => cache.getOrLoad(user, undefined, source.load)));
+    source.value = null;
+    await readOnBoth();
+    source.value = 'v1';
+    await fleet.elapse(60_000);
+    expect(await readOnBoth()).toEqual([undefined, undefined]);
+    await fleet.elapse(60_000);
+    expect(await readOnBoth()).toEqual(['v1', 'v1']);
+  });
+
   test('near copies stay within their bytes, and a flood evicts no warmed one', async () => {
     const [{ cache }] = await fleet.start(1);
     const nearBytes = 50_000;
