@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -19,6 +20,7 @@ beforeAll(async () => {
   folder = await mkdtemp(join(tmpdir(), 'import-'));
   rejects = join(folder, 'rejects.csv');
 });
+afterEach(() => rm(rejects, { force: true }));
 afterAll(() => rm(folder, { recursive: true }));
 
 describe('backslashes', () => {
@@ -195,6 +197,19 @@ describe('--rejects', () => {
     const file = 'id,name,bio\na,Kiln, Inc,\nb,B,';
     expect(await refusal('sellers', file, { rejects })).toMatch('line 3: has 3 cells');
   });
+
+  it.each(['3 €', '1.234 €'])(
+    'sets no price of %s aside, where it would be the only currency',
+    async (price) => {
+      const lines = ['$1', price].map((each, at) => `${at},kiln,ceramics,Cup,${each},1`);
+      const file = [LISTINGS.replace('price_cents', 'price'), ...lines].join('\n');
+      expect(await refusal('listings', file, { rejects })).toMatch(
+        `line 3, column "price": "${price}" is not in $`,
+      );
+      expect(await column('listings', 'id')).toEqual(['mug']);
+      expect(existsSync(rejects)).toBe(false);
+    },
+  );
 
   it('changes nothing if it cannot be written', async () => {
     const options = { rejects: join(folder, 'missing', 'rejects.csv') };

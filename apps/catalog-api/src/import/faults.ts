@@ -34,6 +34,9 @@ export class Unreadable {
   constructor(readonly cause: string) {}
 }
 
+/** The cell contradicts earlier ones. Either side may be the wrong one, so the file is refused. */
+export class Contradiction extends Unreadable {}
+
 /** Text from the file, made short and safe for a terminal. */
 export function quote(text: string): string {
   const isLong = text.length > MAX_SHOWN_CHARACTERS;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Field, isOptional } from '../records/table-sql.js';
 import { type CellReader, cellReader, hasValue } from './cells.js';
-import { type Fault, option, quote, Unreadable } from './faults.js';
+import { BadFileError, Contradiction, type Fault, option, quote, Unreadable } from './faults.js';
 import { columnOf, type Header, type Row } from './layout.js';
 import type { Mapping, Setting } from './mapping.js';
 import { USUAL_DEFAULTS } from './suggestions.js';
@@ -62,6 +62,9 @@ export class ItemReader {
       const cause = this.causeOf(reader, cells, values[field], issue.message);
       return { line, column: columnOf(this.header, field), cause: `${text} ${cause}` };
     });
+    if (Object.values(values).some((value) => value instanceof Contradiction)) {
+      throw new BadFileError(faults);
+    }
     return { line, cells, faults };
   }
 

@@ -1,4 +1,4 @@
-import { Unreadable } from './faults.js';
+import { Contradiction, Unreadable } from './faults.js';
 import type { ImportOptions } from './options.js';
 
 // Digits stay text until they are a whole number, so nothing is ever rounded.
@@ -58,7 +58,14 @@ export function readCents(cell: string, mark: Mark, asPrice: string): unknown {
 export function priceReader(mark: Mark): (cell: string) => number | Unreadable {
   let currency: string | undefined;
   return (cell) => {
-    const [, before, amount = '', after] = AMOUNT.exec(cell) ?? [];
+    const [, before = '', amount = '', after = ''] = AMOUNT.exec(cell) ?? [];
+    // Before any other fault: among the rejects, nothing would show that this currency is a second.
+    const named = /\d/.test(amount) ? before + after : '';
+    if (named !== '' && named !== (currency ??= named)) {
+      return new Contradiction(
+        `is not in ${currency}, as earlier prices are. Convert them all to one currency`,
+      );
+    }
     const digits = digitsOf(amount, mark);
     if (digits instanceof Unreadable) return digits;
     if (!digits) {
@@ -66,10 +73,6 @@ export function priceReader(mark: Mark): (cell: string) => number | Unreadable {
       return new Unreadable(`must be a price of zero or more, such as ${example}`);
     }
     if (/[1-9]/.test(digits.fraction.slice(2))) return new Unreadable('has a fraction of a cent');
-    const named = (before ?? '') + (after ?? '');
-    if (named !== '' && named !== (currency ??= named)) {
-      return new Unreadable(`is not in ${currency}, as earlier prices are`);
-    }
     const cents = Number(digits.whole + digits.fraction.padEnd(2, '0').slice(0, 2));
     return Number.isSafeInteger(cents) ? cents : new Unreadable('is too large a price');
   };

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { priceReader } from '../apps/catalog-api/src/import/numbers.js';
+import { priceReader } from './numbers.js';
 
 it('reads any price, as any country writes it, to the cent', () => {
   const property = fc.property(
@@ -45,6 +45,6 @@ it('refuses a second currency', () => {
   expect(['$1', '2', '3 €'].map(priceReader(undefined))).toEqual([
     100,
     200,
-    { cause: 'is not in $, as earlier prices are' },
+    { cause: expect.stringContaining('is not in $, as earlier prices are') },
   ]);
 });
