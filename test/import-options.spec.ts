@@ -213,17 +213,34 @@ describe('--rejects', () => {
 
   it('changes nothing if it cannot be written', async () => {
     const options = { rejects: join(folder, 'missing', 'rejects.csv') };
-    expect(await refusal('sales', `${SALES}\n${manySales(1)}`, options)).toMatch('ENOENT');
+    expect(await refusal('sales', `${SALES}\n${manySales(1)}bad`, options)).toMatch('ENOENT');
     expect(await rows('sales')).toEqual([]);
   });
 
-  it('exits 0 with the count, but never overwrites its input', async () => {
+  it.each(['named', 'piped'])('never overwrites its input, when that is %s', async (how) => {
+    const text = 'id,name\na,A\nb,';
+    await writeFile(rejects, text);
+    const args = ['import', 'sellers', how === 'named' ? rejects : '-', '--rejects', rejects];
+    const command = catalog(args, { DATABASE_URL: importer.url });
+    command.stdin.end(text);
+    expect(await command).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringMatching('would overwrite'),
+    });
+    expect(await readFile(rejects, 'utf8')).toBe(text);
+    expect(await column('sellers', 'id')).toEqual(['kiln']);
+  });
+
+  it('writes no file if no row is refused, so that the same command runs again', async () => {
+    await load('sellers', 'id,name\na,A', { rejects });
+    expect(existsSync(rejects)).toBe(false);
+  });
+
+  it('exits 0 with the count', async () => {
     const input = join(folder, 'sellers.csv');
     await writeFile(input, 'id,name\na,A\nb,');
-    const to = (path) =>
-      catalog(['import', 'sellers', input, '--rejects', path], { DATABASE_URL: importer.url });
-    expect((await to(input)).stderr).toMatch(/would overwrite.*sellers-2\.csv$/);
-    expect(await to(rejects)).toMatchObject({
+    const args = ['import', 'sellers', input, '--rejects', rejects];
+    expect(await catalog(args, { DATABASE_URL: importer.url })).toMatchObject({
       exitCode: 0,
       stdout: expect.stringMatching('Rejected 1 row'),
     });

@@ -32,7 +32,7 @@ program
   .argument('<file>', 'a CSV file with a header, gzipped or not, or - for standard input')
   .option('--dry-run', 'check the file and change nothing')
   .option('--update', "change only the file's columns, in records that exist")
-  .option('--rejects <file>', 'import the good rows, and write the others here with their causes')
+  .option('--rejects <file>', 'import the good rows, and write the others to this new file')
   .option(
     '--map <field=Column>',
     'take a field from that column; A+B joins two, and none ignores it',

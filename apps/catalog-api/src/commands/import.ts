@@ -1,11 +1,9 @@
-import { fstatSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { setFlagsFromString } from 'node:v8';
 import { Database } from '../database/database.js';
 import { assertMigrated } from '../database/migrations.js';
-import { option } from '../import/faults.js';
 import { importCsv, type Observer, type Summary } from '../import/import.js';
 import type { ImportOptions, TableName } from '../import/options.js';
 import { readEnvironment } from '../settings/environment.js';
@@ -20,7 +18,6 @@ export async function run(table: TableName, file: string, options: ImportOptions
   const database = new Database({ url: readDatabaseUrl(readEnvironment()), poolMax: 1 });
   const input = await openInput(file);
   try {
-    if (options.rejects !== undefined) assertDistinct(file, options.rejects);
     const observer = terminalObserver();
     await assertMigrated(database);
     const summary = await importCsv(database, table, input, options, observer);
@@ -45,22 +42,13 @@ async function openInput(file: string): Promise<Readable> {
   return handle.createReadStream();
 }
 
-/** The rejects would replace the file that they came from, under any of its names. */
-function assertDistinct(file: string, rejects: string): void {
-  const input = file === '-' ? fstatSync(process.stdin.fd) : statSync(file);
-  const output = statSync(rejects, { throwIfNoEntry: false });
-  if (input.ino !== output?.ino || input.dev !== output.dev) return;
-  const other = option('--rejects', rejects.replace(/(\.csv)?$/, '-2.csv'));
-  throw new Error(`The rejects would overwrite the file that is being imported. Use ${other}`);
-}
-
 function details(summary: Summary, { rejects }: ImportOptions): string {
   const counts = (['new', 'changed', 'unchanged'] as const).map(
     (kind) => `${summary[kind].toLocaleString('en-US')} ${kind}`,
   );
   const lines = [`Records: ${counts.join(', ')}.`];
   if (summary.dropped > 0) lines.push(`Dropped ${rows(summary.dropped)} by --only or --except.`);
-  if (rejects !== undefined) lines.push(`Rejected ${rows(summary.rejected)}: see ${rejects}`);
+  if (summary.rejected > 0) lines.push(`Rejected ${rows(summary.rejected)}: see ${rejects}`);
   return lines.join('\n');
 }
 

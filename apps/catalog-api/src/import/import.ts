@@ -8,7 +8,7 @@ import { findHeader } from './header.js';
 import { ignoredNames } from './layout.js';
 import { Mapping } from './mapping.js';
 import type { ImportOptions, TableName } from './options.js';
-import { writeRejects } from './rejects.js';
+import { assertNothingToLose, writeRejects } from './rejects.js';
 import { readRows } from './rows.js';
 import { type Changes, StagingRepository } from './staging.repository.js';
 import { TARGETS } from './targets.js';
@@ -44,6 +44,7 @@ export async function importCsv(
   options: ImportOptions,
   observer: Observer,
 ): Promise<Summary> {
+  if (options.rejects !== undefined) assertNothingToLose(options.rejects);
   const mapping = new Mapping(TARGETS[table], options);
   const text = decode(unpack(bytes), options.encoding);
   const head = (await text.next()).value ?? '';
@@ -70,7 +71,7 @@ export async function importCsv(
       if (faults.length > 0) throw new BadFileError(faults, wayIn);
     } else {
       rejected = await staging.setAside();
-      await writeRejects(options.rejects, header, staging.refused());
+      if (rejected > 0) await writeRejects(options.rejects, header, staging.refused());
     }
     for (const note of filter.notes()) observer.note(note);
     const changes = await staging.changes();

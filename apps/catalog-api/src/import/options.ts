@@ -8,7 +8,7 @@ export interface ImportOptions {
   dryRun?: boolean;
   /** Changes only the fields that are given, in records that exist. */
   update?: boolean;
-  /** The path of a file for the refused rows. With it, the other rows are imported. */
+  /** The path of a new file for the refused rows. With it, the other rows are imported. */
   rejects?: string;
   /** Each is `field=Column` or `field=A+B`. */
   map?: string[];

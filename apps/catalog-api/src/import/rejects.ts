@@ -1,10 +1,18 @@
-import { createWriteStream } from 'node:fs';
+import { createWriteStream, statSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { stringify } from 'csv-stringify';
 import { quote } from './faults.js';
 import { guard } from './formulas.js';
 import { type Header, REJECT_COLUMNS } from './layout.js';
 import type { RefusedRow } from './items.js';
+
+/** Any file with contents may be the one that is being imported: a pipe does not tell its source. */
+export function assertNothingToLose(path: string): void {
+  if (!statSync(path, { throwIfNoEntry: false })?.size) return;
+  throw new Error(
+    `The rejects would overwrite ${path}. Give --rejects another name, or remove that file.`,
+  );
+}
 
 /** Writes UTF-8 CSV that the same options import again, whatever the form of the first file. */
 export async function writeRejects(
