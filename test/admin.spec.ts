@@ -88,6 +88,14 @@ test('refreshes one warmed entry', async () => {
   expect(await builtAt('30d')).toBe(before[1]);
 });
 
+test('deleting an unknown category leaves the rankings as they are', async () => {
+  await app.admin.post('/admin/cache/trending/refresh').expect(200);
+  const { body } = await app.http.get('/trending');
+  await app.admin.delete('/categories/ghost').expect(204);
+  expect(await inspect('trending', '7d')).toMatchObject({ state: 'fresh', locked: false });
+  await app.http.get('/trending').expect(200, body);
+});
+
 test('a mistyped or foreign key is refused, and changes nothing', async () => {
   await tierOf('/listings/mug');
   for (const query of ['key=', 'id=mug', 'key=a,b', 'key=*', `key=${whole('seller:v1:mug')}`]) {

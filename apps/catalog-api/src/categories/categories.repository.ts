@@ -29,7 +29,11 @@ export class CategoriesRepository {
     );
   }
 
-  delete(slug: string): Promise<void> {
-    return this.relay.announce('categories', [slug], categoriesTable.delete(this.database, slug));
+  async delete(slug: string): Promise<void> {
+    const deleting = categoriesTable.delete(this.database, slug);
+    // Naming a category rebuilds every window. With none deleted, the answer still waits for the
+    // log, since this may be the retry of a delete that the caches have yet to hear of.
+    if (await deleting) await this.relay.announce('categories', [slug], deleting);
+    else await this.relay.announce('offers', [], deleting);
   }
 }

@@ -67,7 +67,7 @@ export class Table<Item extends Record<string, unknown>> {
       selectMany: selectManySql(name, keyColumn, this.fields),
       upsert: upsertSql(name, keyColumn, this.fields),
       patchMany: patchManySql(name, keyColumn, this.fields),
-      delete: `DELETE FROM ${name} WHERE ${keyColumn} = $1`,
+      delete: `DELETE FROM ${name} WHERE ${keyColumn} = $1 RETURNING true`,
     };
     this.patchSql = (changed) => patchSql(name, keyColumn, this.fields, changed);
   }
@@ -128,10 +128,10 @@ export class Table<Item extends Record<string, unknown>> {
     return outcome?.record ?? undefined;
   }
 
-  /** Deletes the record if there is one, or throws `StillReferencedError`. */
-  async delete(database: Queryable, key: string): Promise<void> {
+  /** Resolves to whether there was such a record, or throws `StillReferencedError`. */
+  async delete(database: Queryable, key: string): Promise<boolean> {
     try {
-      await database.query(this.sql.delete, [key], WRITE);
+      return (await database.query(this.sql.delete, [key], WRITE)).length > 0;
     } catch (error) {
       throw sqlState(error) === FOREIGN_KEY_VIOLATION ? new StillReferencedError(key) : error;
     }

@@ -12,7 +12,7 @@ export class ReviewsRepository {
     return reviewsTable.upsert(this.database, reviews);
   }
 
-  delete(id: string): Promise<void> {
-    return reviewsTable.delete(this.database, id);
+  async delete(id: string): Promise<void> {
+    await reviewsTable.delete(this.database, id);
   }
 }

@@ -12,7 +12,7 @@ export class SalesRepository {
     return salesTable.upsert(this.database, sales);
   }
 
-  delete(id: string): Promise<void> {
-    return salesTable.delete(this.database, id);
+  async delete(id: string): Promise<void> {
+    await salesTable.delete(this.database, id);
   }
 }

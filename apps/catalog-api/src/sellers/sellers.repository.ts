@@ -29,7 +29,7 @@ export class SellersRepository {
     return this.relay.announce('sellers', [id], sellersTable.patch(this.database, id, changes));
   }
 
-  delete(id: string): Promise<void> {
-    return this.relay.announce('sellers', [id], sellersTable.delete(this.database, id));
+  async delete(id: string): Promise<void> {
+    await this.relay.announce('sellers', [id], sellersTable.delete(this.database, id));
   }
 }
