@@ -12,6 +12,7 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^#(cache|local-stack)$': '<rootDir>/libs/$1/src/index.ts',
+    '^#cache/(.*)\\.js$': '<rootDir>/libs/cache/src/$1.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
     '^\\./prom-client\\.cjs$': '<rootDir>/libs/cache/dist/metrics/prom-client.cjs',
   },

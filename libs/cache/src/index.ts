@@ -10,4 +10,3 @@ export {
   type CachedOptions,
 } from './nest/decorators.js';
 export { LoadSignal } from './nest/load-signal.js';
-export { logThrottle } from './nest/log-events.js';

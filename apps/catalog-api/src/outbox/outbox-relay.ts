@@ -4,7 +4,7 @@ import {
   type OnApplicationBootstrap,
   type OnApplicationShutdown,
 } from '@nestjs/common';
-import { logThrottle as throttle } from '#cache';
+import { logThrottle as throttle } from '#cache/nest/log-events.js';
 import { LogPruner } from './log-pruner.js';
 import { LogReader, type Reach } from './log-reader.js';
 import type { Change, Subject } from './outbox.repository.js';
