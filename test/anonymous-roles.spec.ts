@@ -58,7 +58,7 @@ async function openTo(role: string, url: string) {
   return rows.map(({ name }) => name);
 }
 
-describe('case 68', () => {
+describe('on a host that serves the public schema to anonymous roles', () => {
   it("closes all of the catalog to visitors, and leaves the host's other tables alone", async () => {
     const { url, owner } = await hostedDatabase();
     await run(owner, 'CREATE TABLE guestbook ()');

@@ -113,7 +113,7 @@ describe('Postgres', () => {
   });
 });
 
-describe('case 63: a pod', () => {
+describe('a pod', () => {
   const variables = (DATABASE_URL: string) =>
     variablesFor({ redis: { url: REDIS_URL } } as Servers, { DATABASE_URL });
   let REDIS_URL: string;

@@ -70,7 +70,7 @@ describe('Compose', () => {
     expect(new Set(ports.map((port) => port.split(':')[0]))).toEqual(new Set(['127.0.0.1']));
   });
 
-  it("case 65: mounts nothing from the checkout, and gives each server's user its settings", () => {
+  it("mounts nothing from the checkout, and gives each server's user its settings", () => {
     const volumes = services.flatMap(([, service]) => service.volumes ?? []);
     expect(volumes.filter((volume) => !/^\w+:/.test(volume))).toEqual([]);
 
@@ -168,7 +168,7 @@ describe("a pod's scrape", () => {
     expect(missing.map(([selector]) => selector)).toEqual([]);
   });
 
-  describe('case 67: shows what the alerts look for', () => {
+  describe('shows what the alerts look for', () => {
     const until = (name: string, value: number) =>
       waitUntil(async () => (await scrape(app)).get(name) === value, `${name} to be ${value}`);
 

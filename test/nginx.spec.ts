@@ -104,7 +104,7 @@ it('refuses a longer URL or header as a pod does', async () => {
   }
 });
 
-describe('case 66: when nginx would try no other pod', () => {
+describe('when nginx would try no other pod', () => {
   it('a read starts over, with its id', async () => {
     drops = 1;
     const { headers } = await http().get('/trending').expect(200);
@@ -121,7 +121,7 @@ describe('case 66: when nginx would try no other pod', () => {
   });
 });
 
-it('case 64: holds 1,500 connections under a soft limit of 1,024 files', async () => {
+it('holds 1,500 connections under a soft limit of 1,024 files', async () => {
   const sockets: Socket[] = [];
   let answered = 0;
   const open = () => {
@@ -138,7 +138,7 @@ it('case 64: holds 1,500 connections under a soft limit of 1,024 files', async (
   expect([isOutOfFiles(), received.length]).toEqual([false, 1500]);
 });
 
-it('case 65: gives its zone eight pages of 64K', () => {
+it('gives its zone eight pages of 64K', () => {
   const [, size, unit] = /zone pods (\d+)([km]);/.exec(CONFIG)!;
   expect(Number(size) * (unit === 'm' ? 1024 : 1)).toBeGreaterThanOrEqual(8 * 64);
 });

@@ -28,7 +28,7 @@ it.each([
   ['Redis', async () => ({ REDIS_URL: (await startOtherRedis()).url })],
   ['database of one Redis', async () => ({ REDIS_URL: `${servers.redis.url}/3` })],
   ['namespace', async () => ({ CACHE_NAMESPACE: randomUUID() })],
-])('case 57: pods on another %s see every write, and have theirs seen', async (_, settings) => {
+])('pods on another %s see every write, and have theirs seen', async (_, settings) => {
   const moved = await fleet.addPod(await settings());
   const all = [moved, ...fleet.pods];
   for (const writer of [moved, fleet.writer]) {
@@ -91,7 +91,7 @@ it("does not take one Redis's trust along to another", async () => {
   await mover.kill();
 });
 
-it('case 58: a pod that is left with a deposed primary serves no old price, then or later', async () => {
+it('a pod that is left with a deposed primary serves no old price, then or later', async () => {
   const [deposed, promoted] = [await startOtherRedis(), await startOtherRedis()];
   await promoted.call('REPLICAOF', '127.0.0.1', deposed.port);
   const pods = await Promise.all([1, 2].map(() => fleet.addPod({ REDIS_URL: deposed.url })));

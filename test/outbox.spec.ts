@@ -134,7 +134,7 @@ it("neither delivers nor keeps the rows of another server's dump", async () => {
   await fleet.reader.http.get('/listings/mug').expect('cache-status', /; hit/);
 });
 
-it('case 62: reads as few blocks after 40,000 changes behind an open transaction', async () => {
+it('reads as few blocks after 40,000 changes behind an open transaction', async () => {
   const cache = (await fleet.database.query<any>('SELECT cache FROM cache_cursors'))[0].cache;
   const blocks = async () => {
     await outboxDelivered(fleet.database);

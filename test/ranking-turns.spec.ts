@@ -9,7 +9,7 @@ import { useServers } from './support/servers.js';
 
 const fleet = useFleet(useServers());
 
-it('case 61: without Redis three rankings run at once, warm pods serve stale and a cold one waits', async () => {
+it('without Redis three rankings run at once, warm pods serve stale and a cold one waits', async () => {
   await stock(fleet.writer);
   for (const { http } of fleet.pods) {
     const isFresh = async () =>

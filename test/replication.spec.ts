@@ -6,7 +6,7 @@ import { migratedDatabase, useServers } from './support/servers.js';
 const servers = useServers({ settings: { wal_level: 'logical' } });
 const fleet = useFleet(servers);
 
-it('case 60: rows that arrive by logical replication are seen within 1 s', async () => {
+it('rows that arrive by logical replication are seen within 1 s', async () => {
   const url = await migratedDatabase(servers);
   const source = new Database({ url, poolMax: 1 });
   servers.dependants.add(() => source.close());

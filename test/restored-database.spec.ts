@@ -47,7 +47,7 @@ function useRestoredFleet() {
   };
 }
 
-describe('case 59: an older copy is promoted', () => {
+describe('an older copy is promoted', () => {
   const scene = useRestoredFleet();
   const { fleet, expectRestored } = scene;
 
@@ -74,7 +74,7 @@ describe('case 59: an older copy is promoted', () => {
   });
 });
 
-describe('case 59: a dump is restored over the database', () => {
+describe('a dump is restored over the database', () => {
   const scene = useRestoredFleet();
   const { fleet, expectRestored } = scene;
 

@@ -15,10 +15,10 @@ export {
   PGBOUNCER,
   PGREP,
   POSTGRES,
+  postgresProgram,
   PROMTOOL,
   REDIS,
   type SystemProgram,
 } from './server-programs.js';
-export { postgresProgram } from './server-programs.js';
 export type { Server } from './server.js';
 export { waitUntil } from './wait-until.js';

@@ -4,7 +4,7 @@ import { DemoActivity } from './demo-activity.js';
 import { demoCategories, demoListingIds, demoListings, demoSellers } from './demo-catalog.js';
 import { DemoRepository, type Table, vacuum } from './demo.repository.js';
 
-export const MAX_SCALE = 10;
+const MAX_SCALE = 10;
 
 /** Two of the longest ranking window, so that it has a previous one to be compared with. */
 const DAYS_BEHIND = 60;
