@@ -36,13 +36,15 @@ describe.each([
 
   test('exits by itself when the cache is closed at any point of opening', async () => {
     const program = `
+      const openings = [];
       for (let turns = 0; turns < 400; turns += 1 + (turns >> 4)) {
         const cache = createCache({ redis: input });
-        const opening = cache.open();
+        openings.push(cache.open());
         for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
         await cache.close();
-        await opening;
       }
+      // Awaited together, since on a cluster one that was cut short can take 2 s to settle.
+      await Promise.all(openings);
       print('closed');`;
     expect(await inProcess(program, server.url)).toBe('closed');
   });
