@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import supertest from 'supertest';
 import { TcpProxy, waitUntil } from '#local-stack';
 import { Database } from '../../apps/catalog-api/src/database/database.js';
 import { startPod } from './command.js';
+import { connectRedis } from './redis.js';
 import { ADMIN_TOKEN, type Servers, variablesFor } from './servers.js';
 
 /** The promised second, and a little for the rounding of timers. */
@@ -54,11 +55,8 @@ export function useFleet(servers: Servers) {
     fleet.namespace = env.CACHE_NAMESPACE!;
     fleet.databaseUrl = env.DATABASE_URL!;
     fleet.database = new Database({ url: env.DATABASE_URL!, poolMax: 3 });
-    fleet.redis = new Redis(servers.redis.url).on('error', () => undefined);
-    servers.dependants.add(async () => {
-      fleet.redis.disconnect();
-      await fleet.database.close();
-    });
+    fleet.redis = connectRedis(servers);
+    servers.dependants.add(() => fleet.database.close());
     fleet.addPod = (overrides) => startProxiedPod(servers, { ...env, ...overrides });
     fleet.pods = [fleet.writer, fleet.reader] = await Promise.all([fleet.addPod(), fleet.addPod()]);
   });

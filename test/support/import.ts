@@ -31,7 +31,8 @@ export function useImporter(servers: Servers) {
         (count) => `imported ${count}`,
         (error) => error.message,
       ),
-    rows: (table) => importer.database.query<any>(`SELECT * FROM ${table} ORDER BY 1`),
+    rows: (table) =>
+      importer.database.query<Record<string, unknown>>(`SELECT * FROM ${table} ORDER BY 1`),
   };
   beforeAll(async () => {
     importer.url = await migratedDatabase(servers);

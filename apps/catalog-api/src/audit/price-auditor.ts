@@ -40,7 +40,7 @@ export class PriceAuditor implements OnApplicationBootstrap, BeforeApplicationSh
     const counter = (name: string, help: string): Counter =>
       new Counter({ name: `catalog_audit_${name}_total`, help, registers: [registry] });
     this.checks = counter('checks', 'Cached listings that were compared with Postgres.');
-    this.mismatches = counter('mismatches', 'Cached listings that Postgres does not have so.');
+    this.mismatches = counter('mismatches', 'Cached listings that differed from Postgres.');
   }
 
   onApplicationBootstrap(): void {

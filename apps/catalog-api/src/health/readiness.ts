@@ -7,8 +7,9 @@ import { Settings } from '../settings/settings.js';
 import { EVERY_WINDOW, trendingCache } from '../trending/trending.caches.js';
 
 /**
- * A pod is ready once it holds the home-page block of each window, or has tried for one load timeout. After that,
- * trouble is only "degraded": it would hit all pods alike, and they serve stale better than nobody.
+ * A pod is ready once it holds the home-page block of each window, or has tried for one load
+ * timeout. After that, trouble is only "degraded": it would hit all pods alike, and a stale answer
+ * is better than none.
  *
  * Each check reads what the pod already knows, so a probe never waits for a server.
  */

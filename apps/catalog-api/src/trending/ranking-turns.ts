@@ -11,8 +11,8 @@ const LOCK_CLASS = 0x72616e6b;
 const RETRY_MS = { least: 25, most: 175 };
 
 /**
- * Takes the highest turn up to $1 that is free. A pod that freezes while it has one is cut off after 3 s, which
- * is when its lock in Redis lapses too.
+ * Takes the highest turn up to $1 that is free. A pod that freezes while it has one is cut off
+ * after 3 s, which is when its lock in Redis lapses too.
  */
 const TAKE_TURN = `
   SELECT set_config('idle_in_transaction_session_timeout', '3s', true)

@@ -18,11 +18,11 @@ const WINDOW_HOURS: Record<TrendingWindow, number> = { '24h': 24, '7d': 168, '30
 /** Computes rankings from the base tables. Postgres cancels one that outlasts `timeoutMs`. */
 @Injectable()
 export class TrendingRepository {
-  constructor(@Inject(RankingTurns) private readonly database: Pick<RankingTurns, 'transaction'>) {}
+  constructor(@Inject(RankingTurns) private readonly turns: Pick<RankingTurns, 'transaction'>) {}
 
   categories(window: TrendingWindow, timeoutMs: number): Promise<CategoryScores> {
     const turn = { timeoutMs, isLongTail: false };
-    return this.database.transaction((tx) => scoreCategories(tx, window), turn);
+    return this.turns.transaction((tx) => scoreCategories(tx, window), turn);
   }
 
   /** Both aggregates take one turn, and end their windows at the same moment. */
@@ -47,7 +47,7 @@ export class TrendingRepository {
       }));
       return { ...scores, categories, leaders };
     };
-    return this.database.transaction(rank, { timeoutMs, isLongTail: false });
+    return this.turns.transaction(rank, { timeoutMs, isLongTail: false });
   }
 
   /** Resolves to undefined if the category is unknown, or is kept out of trending. */
@@ -61,7 +61,7 @@ export class TrendingRepository {
       await tx.query(PLANNER_SETTINGS, [true]);
       return tx.query<Row>(RANK_LISTINGS, [WINDOW_HOURS[window], slug]);
     };
-    const [row] = await this.database.transaction(rank, { timeoutMs, isLongTail: true });
+    const [row] = await this.turns.transaction(rank, { timeoutMs, isLongTail: true });
     if (!row) return undefined;
     const { now, name, listings } = row;
     return { window, generatedAt: now.toISOString(), category: { slug, name }, listings };
