@@ -74,8 +74,9 @@ export class StampedeCache {
   }
 
   /**
-   * The same in all processes that share entries now. It changes whenever Redis may have lost or
-   * missed an invalidation, as in a failover, and is `undefined` while any shard is not connected.
+   * The same in all processes that share entries now. It changes whenever Redis may hold an entry
+   * that has missed an invalidation, as after a failover. It is `undefined` while any shard is not
+   * connected.
    */
   get identity(): string | undefined {
     return this.store.identity;

@@ -1,7 +1,7 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import PQueue from 'p-queue';
 import pg, { type QueryConfig, type QueryResult } from 'pg';
-import { logThrottle } from '#cache/nest/log-events.js';
+import { logThrottle } from '#cache/log-throttle.js';
 import { Connection } from './connection.js';
 import { DatabaseUnavailableError } from './errors.js';
 import { type DatabaseLife, LIFE_SQL } from './life.js';

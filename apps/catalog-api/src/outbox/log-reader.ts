@@ -56,8 +56,7 @@ export class LogReader {
         this.enrolled = await this.outbox.enrol(cache);
         return this.enrolled ? 'again' : 'nowhere';
       }
-      // A flush has started the rankings' rebuilds already, and an expiry would run each twice.
-      if (!this.trust.isJustFlushed(cache, life)) await this.invalidator.distrustRankings();
+      await this.invalidator.distrustRankings();
       await this.invalidator.distrustRecords();
     }
 

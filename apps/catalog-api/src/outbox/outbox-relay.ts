@@ -4,7 +4,7 @@ import {
   type OnApplicationBootstrap,
   type OnApplicationShutdown,
 } from '@nestjs/common';
-import { logThrottle as throttle } from '#cache/nest/log-events.js';
+import { type LogThrottle, logThrottle } from '#cache/log-throttle.js';
 import { LogPruner } from './log-pruner.js';
 import { LogReader, type Reach } from './log-reader.js';
 import type { Change, Subject } from './outbox.repository.js';
@@ -21,7 +21,7 @@ const TIMER_SLACK_MS = 10;
 @Injectable()
 export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdown {
   private readonly logger: Logger = new Logger(OutboxRelay.name);
-  private readonly whenFailing: ReturnType<typeof throttle> = throttle();
+  private readonly whenFailing: LogThrottle = logThrottle();
   private announced: Change[] = [];
   private running: Promise<unknown> = Promise.resolve();
   private next: Promise<Reach> | undefined;

@@ -31,16 +31,6 @@ export class RedisTrust {
     return performance.now() - this.last.moment;
   }
 
-  /**
-   * Whether this is the cache of the last second's delivery, flushed since. Whatever was delivered
-   * around the flush has then reached the same servers, so what they hold now has missed nothing.
-   */
-  isJustFlushed(cache: string, life: string): boolean {
-    const { last } = this;
-    const areSameServers = cache.split('.')[0] === last.cache.split('.')[0];
-    return areSameServers && cache !== last.cache && life === last.life && this.lag() < TRUST_MS;
-  }
-
   left(cache: string | undefined): number {
     const { last, life } = this;
     return cache === last.cache && life.current === last.life ? TRUST_MS - this.lag() : 0;

@@ -1,25 +1,10 @@
 import { Logger } from '@nestjs/common';
-import { LRUCache } from 'lru-cache';
+import { logThrottle } from '../log-throttle.js';
 import type { StampedeCache } from '../stampede-cache.js';
 import type { CacheEvent } from '../core/events.js';
 
 /** An outage fails every key at once, so each kind of trouble is logged at most this often. */
 const QUIET_MS = 5000;
-
-/**
- * Keeps a repeating condition from flooding the log: the returned function runs `write` at most once
- * in `quietMs` for each `kind`. With `untilItStops`, each repeat starts the quiet time again.
- */
-export function logThrottle(
-  quietMs = 10_000,
-): (write: () => void, options?: { kind?: string; untilItStops?: boolean }) => void {
-  const recent = new LRUCache<string, true>({ max: 1000, ttl: quietMs });
-  return (write, { kind = '', untilItStops = false } = {}) => {
-    if (recent.has(kind, { updateAgeOnHas: untilItStops })) return;
-    recent.set(kind, true);
-    write();
-  };
-}
 
 export function logEvents(cache: StampedeCache): void {
   const logger = new Logger('StampedeCache');

@@ -1,4 +1,4 @@
-import { startRedis, startRedisCluster, waitUntil } from '#local-stack';
+import { startRedis, startRedisCluster, waitUntil, type RedisServer } from '#local-stack';
 import { defineCache } from '../core/definition.js';
 import { createCache, type CacheOptions } from '../create-cache.js';
 
@@ -33,20 +33,79 @@ describe.each([
     expect(await same.getOrLoad(price, undefined, () => 'again')).toBe('from b');
   });
 
-  test('processes share an identity, which any shard that starts over changes', async () => {
+  test('processes share an identity, which a restart of any shard changes', async () => {
     const [a, b, apart] = [await open(), await open(), await open({ namespace: 'other' })];
     const seen = [apart.identity];
     const agreeOnNew = () => a.identity === b.identity && !seen.includes(a.identity) && a.identity;
     const shard = server.nodes.at(-1)!;
     seen.push((await waitUntil(agreeOnNew, 'the first')) as string);
 
-    await shard.call('FLUSHALL');
-    seen.push((await waitUntil(agreeOnNew, 'another after a flush')) as string);
     await shard.call('SAVE');
     await shard.kill();
     await waitUntil(() => a.identity === undefined, 'none');
     await shard.restart();
     seen.push((await waitUntil(agreeOnNew, 'another after a restart')) as string);
-    expect(new Set(seen).size).toBe(4);
+    expect(new Set(seen).size).toBe(3);
+  });
+
+  test('a flush voids every entry and keeps the identity', async () => {
+    const cache = await open({ namespace: 'flushed' });
+    const { identity } = cache;
+    for (const generation of [1, 2]) {
+      await cache.getOrLoad(price, undefined, () => 'before');
+      for (const node of server.nodes) await node.call('FLUSHALL');
+      expect(await cache.getOrLoad(price, undefined, () => generation)).toBe(generation);
+      for (const node of server.nodes) await twoPingsOf(node);
+      expect(cache.identity).toBe(identity);
+    }
+  });
+});
+
+/** By the second, the cache has taken in the reply to the first. */
+async function twoPingsOf(server: Pick<RedisServer, 'call'>) {
+  let own = 0;
+  const count = async () =>
+    Number(/cmdstat_info:calls=(\d+)/.exec(await server.call<string>('INFO', 'commandstats'))![1]) -
+    own++;
+  const before = await count();
+  await waitUntil(async () => (await count()) >= before + 2, 'two pings');
+}
+
+describe('on a Redis that is tampered with', () => {
+  const cleanUps: (() => unknown)[] = [];
+  afterEach(async () => {
+    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+  });
+
+  async function open(server: RedisServer) {
+    const cache = createCache({ redis: server.url, redisTimeoutMs: 10_000 });
+    cleanUps.push(
+      () => server.stop(),
+      () => cache.close(),
+    );
+    await cache.open();
+    await waitUntil(() => cache.identity, 'an identity');
+    return cache;
+  }
+
+  test('data from before a flush is voided if it comes back', async () => {
+    const server = await startRedis();
+    const cache = await open(server);
+    await cache.getOrLoad(price, undefined, () => 'old');
+    await server.call('SWAPDB', '0', '1');
+    await twoPingsOf(server);
+    await cache.invalidate(price, undefined);
+    await server.call('SWAPDB', '0', '1');
+    await twoPingsOf(server);
+    expect(await cache.getOrLoad(price, undefined, () => 'new')).toBe('new');
+  });
+
+  test('a flush changes the identity of a server that tells no id', async () => {
+    const server = await startRedis({ args: ['--rename-command', 'INFO', ''] });
+    const cache = await open(server);
+    const { identity } = cache;
+    await server.call('FLUSHALL');
+    const another = () => cache.identity !== identity && cache.identity;
+    expect(await waitUntil(another, 'another identity')).toEqual(expect.any(String));
   });
 });

@@ -64,9 +64,9 @@ const PROBE = defineOperation({
 const NAMESPACE_STAMP = defineOperation({
   name: 'namespaceStamp',
   keys: ['key'],
-  parameters: [],
+  parameters: ['lineage'],
   body: `
-  return (string.match(stamp(key, '${STAMP_LIFE}'), '^[^/]*'))
+  return (string.match(stamp(key, '${STAMP_LIFE}', lineage), '^[^/]*'))
 `,
 });
 
@@ -115,9 +115,9 @@ export class Link {
       clock,
       probe: (anchor) =>
         this.execute([{ operation: PROBE, keys: [beside(anchor, 'probe')], args: [] }]),
-      readStamp: (anchor) =>
+      readStamp: (anchor, lineage) =>
         this.execute([
-          { operation: NAMESPACE_STAMP, keys: [beside(anchor, 'stamp')], args: [] },
+          { operation: NAMESPACE_STAMP, keys: [beside(anchor, 'stamp')], args: [lineage] },
         ]).then(String),
       startOver: () =>
         Promise.all(this.primaries.anchors.map((anchor) => client.del(beside(anchor, 'stamp')))),

@@ -11,7 +11,7 @@ export interface PrimariesOptions extends Omit<
 > {
   /** Rejects unless the server that has this anchor runs the cache's commands. */
   readonly probe: (anchor: string) => Promise<unknown>;
-  readonly readStamp: (anchor: string) => Promise<string>;
+  readonly readStamp: (anchor: string, lineage: string) => Promise<string>;
 }
 
 /** The address of the one server, where there is no cluster. */
@@ -58,7 +58,6 @@ export class Primaries {
     return this.anchors.some((anchor) => this.isUsable(anchor));
   }
 
-  /** Two digests with a dot between. A flush changes only the second: the first names the servers. */
   get identity(): string | undefined {
     return (this.identified ??= { identity: this.identityOfAll() }).identity;
   }
@@ -107,6 +106,11 @@ export class Primaries {
     return id;
   }
 
+  /** See `Primary.nextInLineage`. */
+  lineageOf(anchor: string): string {
+    return this.of(anchor)?.nextInLineage ?? '';
+  }
+
   isUsable(key: string): boolean {
     return this.client.status === 'ready' && this.of(key)?.isUsable === true;
   }
@@ -126,16 +130,8 @@ export class Primaries {
     const addresses = isCluster(client) ? new Set(client.slots.map((nodes) => nodes[0]!)) : [ONLY];
     const primaries = [...addresses].map((each) => this.byAddress.get(each) ?? this.at(each));
     if (primaries.length === 0 || !primaries.every((each) => each?.identity)) return undefined;
-    const digest = (part: 'replicationId' | 'identity'): string =>
-      hash(
-        'sha1',
-        primaries
-          .map((each) => each![part]!)
-          .sort()
-          .join(),
-        'base64url',
-      );
-    return `${digest('replicationId')}.${digest('identity')}`;
+    const identities = primaries.map((each) => each!.identity!);
+    return hash('sha1', identities.sort().join(), 'base64url');
   }
 
   private readonly forgetIdentity = (): void => (this.identified = undefined);
@@ -158,7 +154,8 @@ export class Primaries {
     const connection = this.connections.get(address);
     if (!this.isStarted || !connection || connection.status === 'end') return undefined;
     const probe = (): Promise<unknown> => this.options.probe(this.anchorAt(address));
-    const readStamp = (): Promise<string> => this.options.readStamp(this.anchorAt(address));
+    const readStamp = (lineage: string): Promise<string> =>
+      this.options.readStamp(this.anchorAt(address), lineage);
     const onIdentityChange = this.forgetIdentity;
     const primary = new Primary(connection, {
       ...this.options,

@@ -3,6 +3,7 @@ import type { CircuitBreakerPolicy } from 'cockatiel';
 import type { Redis } from 'ioredis';
 import type { Clock } from '../core/clock.js';
 import { withDeadline } from './deadline.js';
+import { Lineage } from './lineage.js';
 
 export interface PrimaryOptions {
   readonly timeoutMs: number;
@@ -11,7 +12,7 @@ export interface PrimaryOptions {
   /** Rejects unless the server runs the cache's commands. */
   readonly probe: () => Promise<unknown>;
   /** Gives the namespace's stamp on this server, making it if need be. */
-  readonly readStamp: () => Promise<string>;
+  readonly readStamp: (lineage: string) => Promise<string>;
   readonly onIdentityChange: () => void;
   /** Voids all that the server holds. */
   readonly startOver: () => Promise<unknown>;
@@ -33,8 +34,9 @@ const PASSING = /OOM|WRONGTYPE|CROSSSLOT|TRYAGAIN|CLUSTERDOWN/;
  */
 export class Primary {
   replicationId: string | undefined;
-  /** The replication id, and the namespace's stamp as of the last ping. */
+  /** The replication id, and the name of the namespace's lineage as of the last ping. */
   identity: string | undefined;
+  private lineage: Lineage | undefined;
   /** Stops calls to a server that is silent. Only a ping closes it, so no caller waits to find out. */
   private circuit: CircuitBreakerPolicy = closedCircuit();
   /** Why the server is unusable, if that is known. */
@@ -59,6 +61,11 @@ export class Primary {
 
   get isUsable(): boolean {
     return this.replicationId !== undefined && !this.trouble && this.isAnswering;
+  }
+
+  /** What to put before the token, should the namespace's stamp have to be made again. */
+  get nextInLineage(): string {
+    return this.lineage?.next ?? '';
   }
 
   /** Nothing sent here waits longer than the timeout. */
@@ -94,8 +101,11 @@ export class Primary {
       const id = await this.readId();
       await this.options.probe();
       if (id === undefined) throw outOfReach('it is a replica');
-      if (id === NO_ID) await this.options.startOver();
-      this.identify(id, await this.options.readStamp());
+      if (id === NO_ID) {
+        this.lineage = undefined;
+        await this.options.startOver();
+      }
+      this.identify(id, await this.readLineage());
       this.trouble = undefined;
     } catch (error) {
       throw this.noteRefusal(error);
@@ -132,16 +142,25 @@ export class Primary {
   }
 
   private async refreshId(): Promise<void> {
-    const stamping = this.options.readStamp().catch(() => undefined);
+    const reading = this.readLineage().catch(() => undefined);
     const id = await this.readId();
     if (id !== this.replicationId) this.identify(id);
-    void stamping.then((stamp) => {
-      if (stamp && id === this.replicationId) this.identify(id, stamp);
+    void reading.then((lineage) => {
+      if (lineage && id === this.replicationId) this.identify(id, lineage);
     });
   }
 
-  private identify(id: string | undefined, stamp?: string): void {
-    const identity = id && stamp && `${id}${stamp}`;
+  private async readLineage(): Promise<Lineage> {
+    const read = async (): Promise<Lineage> =>
+      new Lineage(await this.options.readStamp(this.nextInLineage));
+    const lineage = await read();
+    return this.lineage?.isUndoneBy(lineage) ? this.options.startOver().then(read) : lineage;
+  }
+
+  private identify(id: string | undefined, lineage?: Lineage): void {
+    const identity = id && lineage && `${id}${lineage.name}`;
+    // A server with no id may be swapped for another behind its proxy, which must not continue its line.
+    this.lineage = id === NO_ID ? undefined : (lineage ?? this.lineage);
     this.replicationId = id;
     if (identity === this.identity) return;
     this.identity = identity;

@@ -47,13 +47,13 @@ local function announce(kind, prefix, id)
 end
 
 -- A stamp is a token, which starts with ~ if a read made it, then /token once it has been expired.
--- With a life, it is made if need be and lasts at least that long.
-local function stamp(key, life)
+-- With a life, it is made if need be and lasts at least that long. The namespace's has a lineage.
+local function stamp(key, life, lineage)
   local value = text('GET', key)
   local isValid = value and string.find(value, '^[%w_~/-]+$')
   if life == '0' then return isValid and value or '~' .. TOKEN end
   if not isValid then
-    value = '~' .. TOKEN
+    value = '~' .. (lineage or '') .. TOKEN
     redis.call('DEL', key)
     redis.call('SET', key, value, 'PX', life + ${STAMP_SLACK})
   elseif redis.call('PTTL', key) < tonumber(life) then

@@ -15,10 +15,10 @@ import { defineOperation } from './script.js';
 const SHARED_STAMPS = defineOperation({
   name: 'sharedStamps',
   keys: ['ofNamespace', 'ofDefinition', 'nothing'],
-  parameters: ['life'],
+  parameters: ['life', 'lineage'],
   body: `
   if nothing then redis.call('DEL', nothing) end
-  return stamp(ofNamespace, life) .. ' ' .. stamp(ofDefinition, life)
+  return stamp(ofNamespace, life, lineage) .. ' ' .. stamp(ofDefinition, life)
 `,
 });
 
@@ -94,7 +94,7 @@ export class StampKeys {
       if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
       const source = !space.policy.servesStale && this.sourceStamp;
       return link
-        .run(SHARED_STAMPS, keys, [life])
+        .run(SHARED_STAMPS, keys, [life, link.primaries.lineageOf(anchor)])
         .then((values) =>
           rawOf(anchor)(source ? `${values as string} ~${digest([source()])}` : values),
         );

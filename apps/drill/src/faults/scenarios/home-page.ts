@@ -37,5 +37,5 @@ export const homePageFlushed: Scenario = async (fleet, findings) => {
     givenRedis,
   );
   findings.note('p99 before the flush, ms', summarise(before).p99Ms);
-  findings.note('p99 from the flush on, ms', summarise(visits).p99Ms);
+  findings.atMost('p99 from the flush on, ms', summarise(visits).p99Ms, 120, 'timed');
 };

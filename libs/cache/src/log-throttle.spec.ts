@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import { logThrottle } from './log-events.js';
+import { logThrottle } from './log-throttle.js';
 
 afterEach(() => void jest.restoreAllMocks());
 
