@@ -20,13 +20,17 @@ export interface Task {
 }
 
 export class SingleSource implements Source {
-  readonly permit: Permit = new Permit();
+  private own: Permit | undefined;
   private readonly asyncContext: AsyncResource = new AsyncResource('CacheLoad');
 
   constructor(
     private readonly runtime: Runtime,
     private readonly loader: Loader,
   ) {}
+
+  get permit(): Permit {
+    return (this.own ??= new Permit());
+  }
 
   load(wanted: Wanted): Promise<unknown> {
     return new LoaderCall(this.runtime, [wanted]).run(this.loader, this.asyncContext);

@@ -31,7 +31,7 @@ interface PendingCall extends Call {
 
 interface Batch {
   readonly calls: PendingCall[];
-  readonly shared: Map<string, Promise<unknown>>;
+  readonly shared: Map<string, unknown>;
   bytes: number;
 }
 
@@ -159,9 +159,9 @@ export class Link {
   }
 
   /** Makes calls, unless those of the same `name` have been made and are all still to be sent. */
-  share<Reply>(name: string, call: () => Promise<Reply>): Promise<Reply> {
+  share<Reply extends object>(name: string, call: () => Reply): Reply {
     const batch = this.batch ?? this.startBatch();
-    let reply = batch.shared.get(name) as Promise<Reply> | undefined;
+    let reply = batch.shared.get(name) as Reply | undefined;
     if (reply === undefined) batch.shared.set(name, (reply = call()));
     return reply;
   }

@@ -11,6 +11,7 @@ import type {
   Notice,
   Reading,
   SaveOutcome,
+  Stamps,
   StoredEntry,
 } from '../core/store.js';
 import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
@@ -20,7 +21,7 @@ import * as entries from './entry-operations.js';
 import { beside, neighboursOf } from './keys.js';
 import { Link, type LinkOptions } from './link.js';
 import { SHARD_COPY_OPERATIONS, ShardCopies } from './shard-copies.js';
-import { STAMP_OPERATIONS, StampKeys } from './stamp-keys.js';
+import { STAMP_OPERATIONS, StampKeys, withMark } from './stamp-keys.js';
 import * as turns from './turn-operations.js';
 
 const OPERATIONS = [
@@ -82,24 +83,21 @@ export class RedisStore implements BackingStore {
   }
 
   get(key: EntryKey, { have = '', hot }: GetOptions = {}): Promise<Reading> {
-    const entryKey = keyOf(key.space.prefix, key.id);
-    const readEntry = (): Promise<Reading> => this.readEntry(key, entryKey, have);
-    return hot ? this.shardCopies.get(key, readEntry) : readEntry();
+    if (!hot) return this.readEntry(key, have);
+    return this.shardCopies.get(key, () => this.readEntry(key, have));
   }
 
   confirm(key: EntryKey, loadId: string): Promise<boolean> {
     const { link, stamps } = this;
-    return link.share(loadId, () => {
-      const entryKey = keyOf(key.space.prefix, key.id);
-      const lastByte = loadId.length + 2; // Of the state, the load id and a space after each.
-      return Promise.all([
-        stamps.read(key, entryKey, 0),
-        link.run(entries.CONFIRM, [entryKey], [loadId, lastByte]),
-      ]).then(
-        ([raw, isSame]) =>
-          isSame === 1 && judge(loadId, stamps.stampsOf(entryKey, raw)) === 'current',
-      );
-    });
+    const lastByte = loadId.length + 2; // Of the state, the load id and a space after each.
+    return link.share(loadId, () =>
+      stamps.readWith(
+        key,
+        0,
+        (entryKey) => link.run(entries.CONFIRM, [entryKey], [loadId, lastByte]),
+        (isSame, now) => isSame === 1 && judge(loadId, now) === 'current',
+      ),
+    );
   }
 
   async tagsOf({ prefix }: Keyspace, id: string): Promise<readonly string[]> {
@@ -134,20 +132,22 @@ export class RedisStore implements BackingStore {
     await this.link.run(entries.RENEW, keysOf(key, 'lock', 'claim'), [loadId]);
   }
 
-  async save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
+  save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
     const { space, id } = key;
     const { prefix, policy } = space;
     const keys = keysOf(key, '', 'lock', 'claim', 'cool', 'handoff', 'mark', ...tagsKeyOf(key));
-    const entryKey = keyOf(prefix, id);
     // A never-stale copy is dropped by the invalidation that makes a new load necessary.
     const hasCopies = Number(policy.near && policy.servesStale);
     const fields = fieldsOf(key, entry, loadLife(space) - entry.buildMs);
-    const [raw, outcome] = await Promise.all([
-      this.stamps.read(key, entryKey, stampLife(space, entry)),
-      this.link.run(entries.SAVE, keys, [...fields, hasCopies, prefix, id], entry.json),
-    ]);
-    const byStamps = saveOutcome(key, entry, this.stamps.stampsOf(entryKey, raw));
-    return outcome === 'stored' || byStamps === 'fenced' ? byStamps : (outcome as SaveOutcome);
+    return this.stamps.readWith(
+      key,
+      stampLife(space, entry),
+      () => this.link.run(entries.SAVE, keys, [...fields, hasCopies, prefix, id], entry.json),
+      (outcome, stamps) => {
+        const byStamps = saveOutcome(key, entry, stamps);
+        return outcome === 'stored' || byStamps === 'fenced' ? byStamps : (outcome as SaveOutcome);
+      },
+    );
   }
 
   async release(key: EntryKey, loadId: string, failures: number): Promise<void> {
@@ -206,12 +206,13 @@ export class RedisStore implements BackingStore {
     if (!replacement) return link.run(entries.CHANGE, keys, args);
 
     const { key, entry } = replacement;
-    const [entryKey, token, askedAt] = [keyOf(part, id), link.newToken(), clock.now()];
-    const [raw] = await Promise.all([
-      stamps.read(key, entryKey, stampLife(space, entry)),
-      link.run(entries.TAKE_TICKET, keysOf(key, 'ticket'), [token]),
-    ]);
-    const loadId = nameLoad(stamps.stampsOf(entryKey, raw));
+    const [token, askedAt] = [link.newToken(), clock.now()];
+    const loadId = await stamps.readWith(
+      key,
+      stampLife(space, entry),
+      () => link.run(entries.TAKE_TICKET, keysOf(key, 'ticket'), [token]),
+      (_, now) => nameLoad(now),
+    );
     const fields = fieldsOf(
       key,
       { ...entry, loadId },
@@ -221,18 +222,20 @@ export class RedisStore implements BackingStore {
     return link.run(entries.REPLACE, keys, [...args, ...fields, token], entry.json);
   }
 
-  private readEntry(key: EntryKey, entryKey: string, have: string): Promise<Reading> {
+  private readEntry(key: EntryKey, have: string): Promise<Reading> {
     const { near, servesStale } = key.space.policy;
-    const keys = near && servesStale ? [entryKey, beside(entryKey, 'mark')] : [entryKey];
     const life = loadLife(key.space);
-    return Promise.all([
-      this.stamps.read(key, entryKey, life),
-      this.link.run(entries.GET, keys, [have, life]) as Promise<GetReply>,
-    ]).then(([raw, [mark, ttl, stored]]) => ({
-      entry: parseEntry(stored, ttl),
-      stamps: this.stamps.stampsOf(entryKey, raw, mark),
-    }));
+    const call = (entryKey: string): Promise<unknown> => {
+      const keys = near && servesStale ? [entryKey, beside(entryKey, 'mark')] : [entryKey];
+      return this.link.run(entries.GET, keys, [have, life]);
+    };
+    return this.stamps.readWith(key, life, call, readingOf);
   }
+}
+
+function readingOf(reply: unknown, stamps: Stamps): Reading {
+  const [mark, ttl, stored] = reply as GetReply;
+  return { entry: parseEntry(stored, ttl), stamps: mark ? withMark(stamps, mark) : stamps };
 }
 
 /** How long what a load depends on must last. */

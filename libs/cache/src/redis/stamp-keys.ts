@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { andThen, type Eventual } from '../core/eventual.js';
 import { keyOf, withoutAudience } from '../core/key.js';
 import { stampsFrom } from '../core/stamps.js';
-import type { EntryKey, Stamps } from '../core/store.js';
+import type { EntryKey, Keyspace, Stamps } from '../core/store.js';
 import type { ChangePart } from '../stores/forwarding-store.js';
 import { beside } from './keys.js';
 import type { Link } from './link.js';
@@ -46,7 +47,7 @@ export const STAMP_OPERATIONS = [SHARED_STAMPS, STAMP, RESTAMP];
 const LONGEST_STALE = 24 * 3_600_000;
 
 /** Stamps as read, the namespace's first. */
-export class RawStamps {
+class RawStamps {
   private condensed: { readonly under: string; readonly stamps: Stamps } | undefined;
 
   /** @param replicationIds of the servers that they were read from */
@@ -83,47 +84,24 @@ export class StampKeys {
     private readonly sourceStamp: (() => string) | undefined,
   ) {}
 
-  /** With a `life`, makes those that are missing, and has them all last that long. */
-  read({ space, id, tags }: EntryKey, entryKey: string, life: number): Promise<RawStamps> {
-    const { link } = this;
-    const anchor = link.primaries.anchorNear(entryKey);
-    const rawOf = (key: string) => (values: unknown) =>
-      new RawStamps((values as string).split(' '), [link.primaries.replicationIdOf(key)]);
-    const shared = link.share(`${anchor} ${space.name} ${life}`, () => {
-      const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
-      if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
-      const source = !space.policy.servesStale && this.sourceStamp;
-      return link
-        .run(SHARED_STAMPS, keys, [life, link.primaries.lineageOf(anchor)])
-        .then((values) =>
-          rawOf(anchor)(source ? `${values as string} ~${digest([source()])}` : values),
-        );
-    });
-    const plainId = withoutAudience(id);
-    if (tags.length === 0 && plainId === id) return shared;
-
-    const one = (key: string): Promise<RawStamps> =>
-      link.share(`${key} ${life}`, () => link.run(STAMP, [key], [life]).then(rawOf(key)));
-    const all = [shared];
-    if (plainId !== id) all.push(one(beside(keyOf(space.prefix, plainId), 'mark')));
-    for (const tag of tags) all.push(one(this.keyOfTag(tag)));
-    return Promise.all(all).then(
-      (raws) =>
-        new RawStamps(
-          raws.flatMap((raw) => raw.values),
-          raws.flatMap((raw) => raw.replicationIds),
-          tags.length > 0,
-        ),
+  /**
+   * Reads an entry's stamps, and then makes a `call` about the entry in the same round trip.
+   * @param life makes those that are missing, and has them all last that long, unless it is zero
+   */
+  readWith<Result>(
+    key: EntryKey,
+    life: number,
+    call: (entryKey: string) => Promise<unknown>,
+    combine: (reply: unknown, stamps: Stamps) => Result,
+  ): Promise<Result> {
+    const entryKey = keyOf(key.space.prefix, key.id);
+    const stamps = this.read(key, entryKey, life);
+    // The replication id is taken last, so that it is of the server that had the entry.
+    return call(entryKey).then((reply) =>
+      andThen(stamps.raw, (raw) =>
+        combine(reply, raw.under(this.link.primaries.replicationIdOf(entryKey))),
+      ),
     );
-  }
-
-  /** To be called once the entry has been read too, so that the id is of the server that had it. */
-  stampsOf(entryKey: string, raw: RawStamps, mark?: string | null): Stamps {
-    const stamps = raw.under(this.link.primaries.replicationIdOf(entryKey));
-    if (!mark) return stamps;
-    const [invalidationId, expiryId] = mark.split('/');
-    const fromInvalidation = stamps.fromInvalidation || isInvalidation(invalidationId);
-    return { ...stamps, fromInvalidation, invalidationId, expiryId };
   }
 
   /** For a change of a tag, or of a whole definition or the namespace beside one anchor. */
@@ -134,9 +112,69 @@ export class StampKeys {
     await this.link.run(RESTAMP, [key], [kind, life]);
   }
 
+  private read({ space, id, tags }: EntryKey, entryKey: string, life: number): Arriving {
+    const { link } = this;
+    const anchor = link.primaries.anchorNear(entryKey);
+    const shared = link.share(`${anchor} ${space.name} ${life}`, () =>
+      arriving(this.readShared(space, anchor, life)),
+    );
+    const plainId = withoutAudience(id);
+    if (tags.length === 0 && plainId === id) return shared;
+
+    const others = tags.map((tag) => this.keyOfTag(tag));
+    if (plainId !== id) others.unshift(beside(keyOf(space.prefix, plainId), 'mark'));
+    const raws = others.map((key) => link.share(`${key} ${life}`, () => this.readOne(key, life)));
+    return arriving(
+      Promise.all([shared.raw, ...raws]).then(
+        (all) =>
+          new RawStamps(
+            all.flatMap((raw) => raw.values),
+            all.flatMap((raw) => raw.replicationIds),
+            tags.length > 0,
+          ),
+      ),
+    );
+  }
+
+  private async readShared(space: Keyspace, anchor: string, life: number): Promise<RawStamps> {
+    const { link, sourceStamp } = this;
+    const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
+    if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
+    const reply = await link.run(SHARED_STAMPS, keys, [life, link.primaries.lineageOf(anchor)]);
+    const values = (reply as string).split(' ');
+    if (sourceStamp && !space.policy.servesStale) values.push(`~${digest([sourceStamp()])}`);
+    return new RawStamps(values, [link.primaries.replicationIdOf(anchor)]);
+  }
+
+  private async readOne(key: string, life: number): Promise<RawStamps> {
+    const value = (await this.link.run(STAMP, [key], [life])) as string;
+    return new RawStamps([value], [this.link.primaries.replicationIdOf(key)]);
+  }
+
   private keyOfTag(tag: string): string {
     return `${this.link.namespace}:#stamp:${tag}`;
   }
+}
+
+/** Stamps come before the replies that need them, which then use them without waiting a turn. */
+interface Arriving {
+  raw: Eventual<RawStamps>;
+}
+
+function arriving(raw: Promise<RawStamps>): Arriving {
+  const stamps: Arriving = { raw };
+  raw.then(
+    (arrived) => (stamps.raw = arrived),
+    () => undefined,
+  );
+  return stamps;
+}
+
+/** Adds the key's own stamp. */
+export function withMark(stamps: Stamps, mark: string): Stamps {
+  const [invalidationId, expiryId] = mark.split('/');
+  const fromInvalidation = stamps.fromInvalidation || isInvalidation(invalidationId);
+  return { ...stamps, fromInvalidation, invalidationId, expiryId };
 }
 
 function isInvalidation(token: string | undefined): boolean {
