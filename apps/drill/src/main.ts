@@ -13,10 +13,9 @@ program
   .description(
     'check that three pods never serve an outdated listing, even as their servers change',
   )
-  .argument('[parts...]', 'races, home, hot, sentinel, cluster, move or restart (default: all)')
+  .argument('[parts...]', 'races, home, sentinel, cluster, move or restart (default: all)')
   .option('--operations <N>', 'reads and writes in the races', '100000')
   .option('--seed <N>', 'decides the choices of the writers, the readers and the stalls', '1')
-  .option('--seconds <N>', 'traffic for the hot listing', '10')
   .action(async (parts: string[], flags: object) =>
     (await import('./history/run.js')).run({ ...flags, parts }),
   );

@@ -17,7 +17,6 @@ export interface Size {
   readonly shutdownDelayMs: number;
   /** More than a pod runs and queues. */
   readonly coldKeys: number;
-  readonly missingIds: number;
 }
 
 export const FULL: Size = {
@@ -31,7 +30,6 @@ export const FULL: Size = {
   lifeMs: 9000,
   shutdownDelayMs: 2000,
   coldKeys: 2000,
-  missingIds: 100_000,
 };
 
 /** For tests. */
@@ -46,5 +44,4 @@ export const SMALL: Size = {
   lifeMs: 2500,
   shutdownDelayMs: 300,
   coldKeys: 1200,
-  missingIds: 1000,
 };

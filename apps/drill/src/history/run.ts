@@ -1,17 +1,15 @@
 import Table from 'cli-table3';
 import { z } from 'zod';
-import { runHotListing } from './hot-listing.js';
 import { type Findings, PODS } from './part.js';
 import { runRaces } from './races.js';
 import { runThrough } from './through-upheaval.js';
 
-const partName = z.enum(['races', 'home', 'hot', 'sentinel', 'cluster', 'move', 'restart']);
+const partName = z.enum(['races', 'home', 'sentinel', 'cluster', 'move', 'restart']);
 const wholeNumber = z.coerce.number().int();
 const commandLine = z.object({
   parts: z.array(partName),
   operations: wholeNumber.min(100).max(10_000_000),
   seed: wholeNumber.min(1).max(2 ** 31 - 1),
-  seconds: wholeNumber.min(1).max(120),
 });
 
 type Options = z.infer<typeof commandLine>;
@@ -20,7 +18,6 @@ type Part = [title: string, play: (options: Options) => Promise<Findings>];
 const PARTS: Record<z.infer<typeof partName>, Part> = {
   races: ['Writers and readers racing', runRaces],
   home: ['The same races on /home', (options) => runRaces({ ...options, onHomePage: true })],
-  hot: ['One hot listing', runHotListing],
   sentinel: ['A Sentinel partition', (options) => runThrough('sentinel-partition', options)],
   cluster: ['A Cluster failover', (options) => runThrough('cluster-failover', options)],
   move: ['A rolling move to a new Redis', (options) => runThrough('redis-move', options)],

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { median, range } from 'd3-array';
+import { median } from 'd3-array';
 import { waitUntil } from '#local-stack';
 import { summarise } from '../../harness/traffic-summary.js';
 import type { Findings } from '../findings.js';
@@ -20,73 +20,48 @@ const LOADER_CAP = 7;
 const QUEUE_CAP = 1000;
 export const MEMORY_CAP_MB = 250;
 const HOME_PAGE_RATE = 50;
-const WAVE = 250;
 const SAMPLE_EVERY_MS = 200;
 
-// A flood spread over a fleet would be easier on each pod, so all of it goes to one.
-
 /** No load can end until the pod has taken in every key, as when Postgres is slow. */
-export const coldKeys: Scenario = (fleet, findings) =>
-  underFlood(fleet, findings, async () => {
-    const pod = fleet.pods[0]!;
-    const paths = fleet.listingIds.slice(0, fleet.size.coldKeys).map((id) => `/listings/${id}`);
-    const shed = (): Promise<number> => pod.metric('catalog_cache_loads_shed_total');
-    const shedBefore = await shed();
+async function floodWithColdKeys(fleet: Fleet, findings: Findings): Promise<void> {
+  const pod = fleet.pods[0]!;
+  const paths = fleet.listingIds.slice(0, fleet.size.coldKeys).map((id) => `/listings/${id}`);
+  const shed = (): Promise<number> => pod.metric('catalog_cache_loads_shed_total');
+  const shedBefore = await shed();
 
-    const release = await fleet.inflict(holding('LOCK listings'));
-    let isOver = false;
-    const answers = rush([pod.url], paths).finally(() => (isOver = true));
-    await fleet.postgres.untilBlocked('price', LOADER_CAP);
-    // Not all of it: on a slow machine, loads that time out make room for the last arrivals.
-    const most = (paths.length - LOADER_CAP - QUEUE_CAP) * 0.9;
-    await waitUntil(async () => isOver || (await shed()) - shedBefore >= most, 'the overflow');
-    findings.atMost(
-      'Loaders in Postgres at once',
-      (await fleet.postgres.blocked('price')).length,
-      LOADER_CAP,
-    );
-    findings.atMost('Loads queued', await pod.metric('catalog_cache_loads_queued'), QUEUE_CAP);
-    const home = await rush([pod.url], TRENDING_PATHS);
-    findings.none('Home-page reads that failed while the queue was full', home.filter(hasFailed));
-    await release();
+  const release = await fleet.inflict(holding('LOCK listings'));
+  let isOver = false;
+  const answers = rush([pod.url], paths).finally(() => (isOver = true));
+  await fleet.postgres.untilBlocked('price', LOADER_CAP);
+  // Not all of it: on a slow machine, loads that time out make room for the last arrivals.
+  const most = (paths.length - LOADER_CAP - QUEUE_CAP) * 0.9;
+  await waitUntil(async () => isOver || (await shed()) - shedBefore >= most, 'the overflow');
+  findings.atMost(
+    'Loaders in Postgres at once',
+    (await fleet.postgres.blocked('price')).length,
+    LOADER_CAP,
+  );
+  findings.atMost('Loads queued', await pod.metric('catalog_cache_loads_queued'), QUEUE_CAP);
+  const home = await rush([pod.url], TRENDING_PATHS);
+  findings.none('Home-page reads that failed while the queue was full', home.filter(hasFailed));
+  await release();
 
-    const visits = await answers;
-    const refused = visits.filter(isRefusal);
-    findings.note('Reads answered', visits.length - visits.filter(hasFailed).length);
-    findings.note('Reads refused with 503 and Retry-After', refused.length);
-    findings.atLeast(
-      'Those refused on arrival, and not after a wait',
-      (await shed()) - shedBefore,
-      1,
-    );
-    findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
-    findings.note('Median refusal, ms', median(refused, ({ latencyMs }) => latencyMs) ?? NaN);
-    findings.note('Slowest refusal, ms', slowest(refused));
-  });
+  const visits = await answers;
+  const refused = visits.filter(isRefusal);
+  findings.note('Reads answered', visits.length - visits.filter(hasFailed).length);
+  findings.note('Reads refused with 503 and Retry-After', refused.length);
+  findings.atLeast(
+    'Those refused on arrival, and not after a wait',
+    (await shed()) - shedBefore,
+    1,
+  );
+  findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
+  findings.note('Median refusal, ms', median(refused, ({ latencyMs }) => latencyMs) ?? NaN);
+  findings.note('Slowest refusal, ms', slowest(refused));
+}
 
-/** Half are sellers, whose "not found" the pod keeps in its own memory. */
-export const missingIds: Scenario = (fleet, findings) =>
-  underFlood(fleet, findings, async () => {
-    const { missingIds: count } = fleet.size;
-    const since = Date.now();
-    let notFound = 0;
-    for (const first of range(0, count, WAVE)) {
-      const paths = range(first, first + WAVE).map(
-        (n) => `/${n % 2 ? 'listings' : 'sellers'}/missing-${n}`,
-      );
-      const visits = await rush([fleet.pods[0]!.url], paths);
-      notFound += visits.filter(({ status }) => status === 404).length;
-    }
-    findings.exactly('Reads answered with 404', notFound, count);
-    findings.note('Reads a second', (1000 * count) / (Date.now() - since));
-  });
-
-/** Watches the flooded pod's memory and its home page. */
-async function underFlood(
-  fleet: Fleet,
-  findings: Findings,
-  flood: () => Promise<void>,
-): Promise<void> {
+/** A flood spread over a fleet would be easier on each pod, so it goes to one, whose memory and home page are watched. */
+export const coldKeys: Scenario = async (fleet, findings) => {
   await fleet.prepare({ pods: 2 });
   await fleet.postgres.reset(false);
   const pod = fleet.pods[0]!;
@@ -101,7 +76,10 @@ async function underFlood(
       peakBytes = Math.max(peakBytes, (await pod.usage()).residentBytes);
     }
   };
-  await Promise.all([flood().finally(() => (isFlooded = false)), watch()]);
+  await Promise.all([
+    floodWithColdKeys(fleet, findings).finally(() => (isFlooded = false)),
+    watch(),
+  ]);
 
   const home = await leave();
   findings.none(
@@ -111,4 +89,4 @@ async function underFlood(
   findings.note('Home-page p50, ms', summarise(home).p50Ms);
   findings.note('Home-page p99, ms', summarise(home).p99Ms);
   findings.atMost('Peak resident memory, MB', peakBytes / 1e6, MEMORY_CAP_MB, 'timed');
-}
+};

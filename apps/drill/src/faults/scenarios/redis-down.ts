@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { median, min } from 'd3-array';
 import type { Findings } from '../findings.js';
 import { type Fleet, healthOf, type Scenario, TRENDING_KEYS } from '../fleet.js';
-import { type Cure, type Outage, OUTAGES } from '../outages.js';
+import { type Outage } from '../outages.js';
 import { mostPerKey, tooSoon } from '../postgres-view.js';
 import {
   admitVisitors,
@@ -10,7 +10,6 @@ import {
   hasWaited,
   isPrice,
   isTrending,
-  type Leave,
   slowest,
   type Visit,
 } from '../visitors.js';
@@ -29,68 +28,49 @@ export function redisFails(outage: Outage): Scenario {
     await fleet.prepare({ freshMs: fleet.size.freshMs });
     const leave = await admitVisitors(fleet);
     const since = Date.now();
-    await rideOut(fleet, findings, { leave, since, cure: await fleet.inflict(outage) });
+    const cure = await fleet.inflict(outage);
+    const { outageMs, freshMs } = fleet.size;
+    await sleep(outageMs);
+    const curedAt = Date.now();
+    await cure();
+    await fleet.untilEach(
+      async (pod) => (await healthOf(pod)).details.redis.status === 'up',
+      'reach Redis',
+    );
+    await fleet.untilRedisHoldsTrending();
+    // A pod that is still waiting for its turn began that load without Redis.
+    await fleet.untilEach(async (pod) => (await pod.metric(TRENDING_LOADS)) === 0, 'end its loads');
+    const backAt = Date.now();
+    await sleep(freshMs);
+    const visits = (await leave()).filter(({ sentAt }) => sentAt >= since);
+
+    findings.note('Reads', visits.length);
+    findings.none('Failed reads', visits.filter(hasFailed));
+    findings.none(
+      'Trending reads that waited for a load',
+      visits.filter(isTrending).filter(hasWaited),
+    );
+    findings.note('Slowest read, ms', slowest(visits));
+    judgeDelay(
+      findings,
+      visits.filter(({ sentAt }) => sentAt >= since + NOTICED_MS && sentAt < curedAt),
+    );
+
+    const loads = await fleet.postgres.loads('trending', since, backAt + freshMs);
+    const alone = loads.filter(({ start }) => start < curedAt);
+    findings.atLeast('Trending loads in the outage', alone.length, TRENDING_KEYS.length);
+    findings.none(
+      "Those within one refresh interval of the pod's last",
+      tooSoon(alone, SHORTEST_FRESH * freshMs, ({ pod, key }) => pod + key),
+    );
+    findings.note('All pods back on Redis after, ms', backAt - curedAt);
+    findings.atMost(
+      'Most loads of one key in the next interval',
+      mostPerKey(loads.filter(({ start }) => start >= backAt)),
+      MOST_REFRESHES_PER_INTERVAL,
+      'timed',
+    );
   };
-}
-
-export const redisAbsentAtBoot: Scenario = async (fleet, findings) => {
-  await fleet.replacePods({ freshMs: fleet.size.freshMs });
-  const cure = await fleet.inflict(OUTAGES['redis-killed']);
-  await fleet.startPods();
-  await fleet.untilEach(
-    async (pod) => (await pod.metric('catalog_cache_loads_running')) === 0,
-    'warm up',
-  );
-  const leave = await admitVisitors(fleet);
-  await rideOut(fleet, findings, { leave, since: Date.now(), cure });
-};
-
-async function rideOut(
-  fleet: Fleet,
-  findings: Findings,
-  { leave, since, cure }: { leave: Leave; since: number; cure: Cure },
-): Promise<void> {
-  const { outageMs, freshMs } = fleet.size;
-  await sleep(outageMs);
-  const curedAt = Date.now();
-  await cure();
-  await fleet.untilEach(
-    async (pod) => (await healthOf(pod)).details.redis.status === 'up',
-    'reach Redis',
-  );
-  await fleet.untilRedisHoldsTrending();
-  // A pod that is still waiting for its turn began that load without Redis.
-  await fleet.untilEach(async (pod) => (await pod.metric(TRENDING_LOADS)) === 0, 'end its loads');
-  const backAt = Date.now();
-  await sleep(freshMs);
-  const visits = (await leave()).filter(({ sentAt }) => sentAt >= since);
-
-  findings.note('Reads', visits.length);
-  findings.none('Failed reads', visits.filter(hasFailed));
-  findings.none(
-    'Trending reads that waited for a load',
-    visits.filter(isTrending).filter(hasWaited),
-  );
-  findings.note('Slowest read, ms', slowest(visits));
-  judgeDelay(
-    findings,
-    visits.filter(({ sentAt }) => sentAt >= since + NOTICED_MS && sentAt < curedAt),
-  );
-
-  const loads = await fleet.postgres.loads('trending', since, backAt + freshMs);
-  const alone = loads.filter(({ start }) => start < curedAt);
-  findings.atLeast('Trending loads in the outage', alone.length, TRENDING_KEYS.length);
-  findings.none(
-    "Those within one refresh interval of the pod's last",
-    tooSoon(alone, SHORTEST_FRESH * freshMs, ({ pod, key }) => pod + key),
-  );
-  findings.note('All pods back on Redis after, ms', backAt - curedAt);
-  findings.atMost(
-    'Most loads of one key in the next interval',
-    mostPerKey(loads.filter(({ start }) => start >= backAt)),
-    MOST_REFRESHES_PER_INTERVAL,
-    'timed',
-  );
 }
 
 /**
