@@ -1,5 +1,6 @@
 import {
   ensureInstalled,
+  NGINX,
   OPENSSL,
   PGBOUNCER,
   PGREP,
@@ -7,13 +8,6 @@ import {
   PROMTOOL,
   REDIS,
 } from '#local-stack';
-
-const NGINX = {
-  name: 'nginx',
-  command: 'nginx',
-  packages: { apt: 'nginx-light', brew: 'nginx' },
-  service: 'nginx',
-};
 
 const CHROMIUM = {
   name: 'Chromium',

@@ -1,11 +1,10 @@
 import { once } from 'node:events';
-import { chmod, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { type AddressInfo, connect, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import supertest from 'supertest';
-import { reservePort, startProgram, waitUntil } from '#local-stack';
+import { type Nginx, startNginx, waitUntil } from '#local-stack';
 
 const ID = 'x-request-id';
 const CONFIG = await readFile(new URL('../docker/nginx.conf', import.meta.url), 'utf8');
@@ -21,44 +20,18 @@ const pod = createServer(({ method, url, headers, socket }, response) => {
   else response.writeHead(200, { [ID]: headers[ID], connection: 'close' }).end();
 });
 
-let folder: string;
-let port: number;
-let nginx: Awaited<ReturnType<typeof startProgram>>;
-const http = () => supertest(`http://127.0.0.1:${port}`);
+let nginx: Nginx;
+const http = () => supertest(nginx.url);
 
 beforeAll(async () => {
   await once(pod.listen(0, '127.0.0.1'), 'listening');
-  [folder, port] = await Promise.all([mkdtemp(join(tmpdir(), 'nginx-')), reservePort()]);
-  await chmod(folder, 0o755);
-  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
-    (kind) => `${kind}_temp_path ${kind};`,
-  );
-  // With one address in place of Docker's DNS, nginx has no other pod to try, as when its list has changed.
-  const local = CONFIG.replaceAll(/^ *(resolver|server api-[23]).*\n/gm, '')
-    .replace('api-1:3000 resolve', `127.0.0.1:${(pod.address() as AddressInfo).port}`)
-    .replace('listen 3000', `listen 127.0.0.1:${port}`)
-    .replace('worker_processes auto', 'worker_processes 1')
-    .replace('http {', `http { ${temporary.join(' ')}`);
-  await writeFile(
-    join(folder, 'nginx.conf'),
-    `daemon off; pid pid; error_log stderr notice; ${local}`,
-  );
-  nginx = await startProgram({
-    name: 'nginx',
-    command: 'sh',
-    args: [
-      '-c',
-      'ulimit -Sn 1024 && PATH=$PATH:/usr/sbin exec nginx -e stderr -p "$0" -c nginx.conf',
-      folder,
-    ],
-    isReady: ({ output }) => output.includes('start worker process '),
-  });
+  // With one address, nginx has no other pod to try, as when its list has changed.
+  nginx = await startNginx([`127.0.0.1:${(pod.address() as AddressInfo).port}`]);
 });
 beforeEach(() => void ([drops, received.length] = [0, 0]));
 afterAll(async () => {
   await nginx?.stop();
   pod.close();
-  await rm(folder, { recursive: true });
 });
 
 it("passes the caller's id on, or makes one", async () => {
@@ -74,7 +47,7 @@ it('gives its own refusals the id, and logs them', async () => {
   const tooLarge = http().post('/sales?secret').set('Content-Length', '3000000');
   await tooLarge.set(ID, 'large').expect(413).expect(ID, 'large');
   const line = await waitUntil(
-    async () => (await readFile(join(folder, 'refusals.log'), 'utf8')) || undefined,
+    async () => (await readFile(join(nginx.folder, 'refusals.log'), 'utf8')) || undefined,
     'a line',
   );
   expect(JSON.parse(line).message).toBe('Request large: POST /sales answered 413');
@@ -125,11 +98,11 @@ it('case 64: holds 1,500 connections under a soft limit of 1,024 files', async (
   const sockets: Socket[] = [];
   let answered = 0;
   const open = () => {
-    const socket = connect(port, '127.0.0.1').on('error', () => {});
+    const socket = connect(nginx.port, '127.0.0.1').on('error', () => {});
     socket.once('data', () => (answered += 1)).write('GET / HTTP/1.1\r\nHost: shop\r\n\r\n');
     sockets.push(socket);
   };
-  const isOutOfFiles = () => nginx.output.includes('Too many open files');
+  const isOutOfFiles = () => nginx.program.output.includes('Too many open files');
   while (sockets.length < 1500 && !isOutOfFiles()) {
     for (let count = 0; count < 100; count++) open();
     await waitUntil(() => answered === sockets.length || isOutOfFiles(), 'the answers');

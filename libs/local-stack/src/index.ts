@@ -1,5 +1,6 @@
 export { type Certificate, makeCertificate } from './certificate.js';
 export { ensureInstalled } from './install.js';
+export { type Nginx, startNginx } from './nginx.js';
 export { startPgBouncer } from './pgbouncer.js';
 export { reservePort } from './ports.js';
 export { type PostgresOptions, type PostgresServer, startPostgres } from './postgres.js';
@@ -10,6 +11,7 @@ export { type RedisCluster, startRedisCluster } from './redis-cluster.js';
 export { type RedisSentinel, startRedisSentinel } from './redis-sentinel.js';
 export { beginSlotMove, ownerOf, type SlotMove } from './resharding.js';
 export {
+  NGINX,
   OPENSSL,
   pathOf,
   PGBOUNCER,

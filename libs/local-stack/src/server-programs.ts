@@ -46,6 +46,13 @@ export const PGBOUNCER: SystemProgram = {
   service: 'pgbouncer',
 };
 
+export const NGINX: SystemProgram = {
+  name: 'nginx',
+  command: 'nginx',
+  packages: { apt: 'nginx-light', brew: 'nginx' },
+  service: 'nginx',
+};
+
 /** Makes the certificates of servers that speak TLS. */
 export const OPENSSL: SystemProgram = {
   name: 'OpenSSL',

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { max } from 'd3-array';
-import { waitUntil } from '#local-stack';
+import { ensureInstalled, NGINX, startNginx, waitUntil } from '#local-stack';
 import type { Pod } from '../../harness/pod.js';
-import { startBalancer } from '../balancer.js';
 import type { Fleet, Scenario } from '../fleet.js';
 import { holding, STALLED_RANKINGS } from '../outages.js';
 import { admitVisitors, hasFailed, rush, slowest } from '../visitors.js';
@@ -23,9 +22,11 @@ interface Departure {
 
 export const rollingRestart: Scenario = async (fleet, findings) => {
   await fleet.prepare({ pods: Math.min(MOST_PODS, fleet.size.pods) });
-  const url = await startBalancer(fleet);
-  const leave = await admitVisitors(fleet, [url]);
-  const stopWriting = keepWriting(fleet, url);
+  await ensureInstalled([NGINX]);
+  const nginx = await startNginx(fleet.pods.map(({ url }) => new URL(url).host));
+  fleet.atEnd(() => nginx.stop());
+  const leave = await admitVisitors(fleet, [nginx.url]);
+  const stopWriting = keepWriting(fleet, nginx.url);
 
   const departures: Departure[] = [];
   for (const [index, pod] of fleet.pods.entries()) {
