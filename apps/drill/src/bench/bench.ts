@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { waitUntil } from '#local-stack';
 import type { Pod, Variables } from '../harness/pod.js';
 import type { Stack } from '../harness/stack.js';
-import type { Findings, Sample, Series } from './findings.js';
+import type { Measurement, Sample, Series } from './findings.js';
 import type { Peer } from './names.js';
 
 export interface Options {
@@ -17,7 +17,7 @@ export interface Row {
   readonly title: string;
   /** Of the demo data. Each row has servers of its own, so it starts with an empty Redis. */
   readonly scale: number;
-  measure(bench: Bench): Promise<Findings>;
+  measure(bench: Bench): Promise<Measurement>;
 }
 
 /** One contender's share of a round. */

@@ -1,5 +1,8 @@
 import { median, sort } from 'd3-array';
+import type { Figure, Target } from '../figures/figure.js';
 import { OURS } from './names.js';
+
+export type { Target };
 
 /** The figures of one turn, by the heading of their column. */
 export type Sample = Readonly<Record<string, number>>;
@@ -7,22 +10,17 @@ export type Sample = Readonly<Record<string, number>>;
 /** Each contender's samples, in the order of the rounds. */
 export type Series = Record<string, Sample[]>;
 
-export interface Target {
-  readonly atLeast?: number;
-  readonly atMost?: number;
-  /** A higher figure to strive for. Falling short of it is shown, but is no miss. */
-  readonly aim?: number;
+/** A figure that compares two contenders. */
+export interface Ratio extends Figure {
+  readonly column: string;
+  readonly between: readonly [above: string, below: string];
+  readonly isToBestPeer?: boolean;
 }
 
-/** A figure that is worked out from the samples. One without a target is only reported. */
-export interface Ratio extends Target {
-  readonly label: string;
-  readonly value: number;
-}
-
-export interface Findings {
+/** What a row gives: its samples, and the figures that are worked out from them. */
+export interface Measurement {
   readonly series: Series;
-  readonly ratios: readonly Ratio[];
+  readonly ratios: readonly (Ratio | Figure)[];
 }
 
 export function medianOf(samples: readonly Sample[], column: string): number {
@@ -33,14 +31,15 @@ export function medianOf(samples: readonly Sample[], column: string): number {
 export function ratio(
   series: Series,
   column: string,
-  [above, below]: readonly [string, string],
+  between: Ratio['between'],
   target: Target = {},
 ): Ratio {
+  const [above, below] = between;
   const perRound = series[above]!.map(
     (sample, round) => sample[column]! / series[below]![round]![column]!,
   );
   const value = median(perRound) ?? Number.NaN;
-  return { label: `${column}, ${above} ÷ ${below}`, value, ...target };
+  return { label: `${column}, ${above} ÷ ${below}`, value, column, between, ...target };
 }
 
 /** How many times our `cost` each of `peers` has, the cheapest first. The target is for that one. */
@@ -52,6 +51,6 @@ export function leadOverPeers(
 ): Ratio[] {
   const leads = peers.map((peer) => ratio(series, cost, [peer, OURS]));
   return sort(leads, ({ value }) => value).map((lead, rank) =>
-    rank === 0 ? { ...lead, ...target, label: `${lead.label} (the best peer)` } : lead,
+    rank === 0 ? { ...lead, ...target, isToBestPeer: true } : lead,
   );
 }

@@ -1,70 +1,84 @@
-import { readFileSync } from 'node:fs';
-import { availableParallelism, cpus, machine, totalmem, type } from 'node:os';
 import { markdownTable } from 'markdown-table';
-import type { Stack } from '../harness/stack.js';
-import type { Options, Row } from './bench.js';
-import { type Findings, medianOf, type Ratio } from './findings.js';
-import { LIBRARY_PEERS } from './names.js';
+import {
+  cellsOf,
+  FIGURE_COLUMNS,
+  formatNumber,
+  formatTarget,
+  formatValue,
+  hasTarget,
+  tabulate,
+} from '../figures/figure.js';
+import { type Measurement, medianOf, type Ratio, type Series } from './findings.js';
+import { OURS } from './names.js';
 
-const PACKAGES = [
-  '@nestjs/core',
-  'fastify',
-  '@fastify/compress',
-  'ioredis',
-  ...LIBRARY_PEERS,
-  '@nestjs/cache-manager',
-  '@keyv/redis',
-];
-
-const figure = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
-
-export async function describeSetting(stack: Stack, options: Options): Promise<string> {
-  const { rounds, seconds, profile } = options;
-  const { rows } = await stack.sql.query<{ server_version: string }>('SHOW server_version');
-  const redis = /redis_version:(\S+)/.exec(await stack.redisClient.info('server'))?.[1];
-  const memory = `${figure.format(totalmem() / 2 ** 30)} GB`;
-  return paragraphs(
-    `Hardware: ${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, ${type()} ${machine()}. The load and all servers share them.`,
-    `Versions: Node ${process.versions.node}, Postgres ${rows[0]?.server_version}, Redis ${redis}, ${PACKAGES.map(withVersion).join(', ')}.`,
-    `Method: after a warm-up, the contenders alternate for ${rounds} rounds of ${seconds} s. Figures are medians, and a ratio is the median of the rounds' ratios.`,
-    'Contenders: ours runs as shipped, with metrics on. On routes, the peers run on Nest and Fastify with no validation, metrics or logging, cache the object that the handler returns (in the `text` row, its JSON), and are checked to send the same body. `node:http` replays a finished buffer, and is the limit.',
-    ...(profile === undefined ? [] : ['Ours ran under the profiler, which slows it down.']),
-  );
+/** How a table of the page shows a row, in lines that lack the row's name. */
+export interface Layout {
+  readonly columns: readonly string[];
+  lines(title: string, measurement: Measurement): string[][];
 }
 
-export function describeFindings(name: string, row: Row, { series, ratios }: Findings): string {
+/** A line for each figure. */
+export const LIST: Layout = {
+  columns: ['Row', ...FIGURE_COLUMNS],
+  lines: (_title, { ratios }) => ratios.map(cellsOf),
+};
+
+/** A line for the lead over the best peer, and for each figure that has a target. */
+export const RACE: Layout = {
+  columns: ['Row', 'Work', 'Ours', 'A second', 'Against', 'Theirs', 'Ratio', 'Target'],
+  lines(title, { series, ratios }) {
+    const deciding = ratios.filter(
+      (each) => hasTarget(each) || ('between' in each && each.isToBestPeer),
+    );
+    const shown = deciding.length > 0 ? deciding : ratios.slice(0, 1);
+    if (shown.length === 0) return [[title, ...costAndRate(series, OURS), '', '', '', '']];
+    return shown.map((figure, at) => {
+      const work = at === 0 ? title : 'the same';
+      const target = formatTarget(figure);
+      if (!('between' in figure)) {
+        return [`${work}: ${figure.label}`, formatValue(figure), '', '', '', '', target];
+      }
+      const { column } = figure;
+      const [ours, theirs] = sidesOf(figure);
+      const isOtherMeasure = at > 0 && column !== (shown[0] as Partial<Ratio>).column;
+      return [
+        isOtherMeasure ? `${work}, in ${column}` : work,
+        ...costAndRate(series, ours, column),
+        theirs,
+        costAndRate(series, theirs, column)[0],
+        formatValue(figure),
+        target,
+      ];
+    });
+  },
+};
+
+/** Where both sides are ours, the one on trial is the one that the target wants to be cheap. */
+function sidesOf({ between: [above, below], atMost }: Ratio): [ours: string, theirs: string] {
+  const isAbove = above === OURS || (below !== OURS && atMost !== undefined);
+  return isAbove ? [above, below] : [below, above];
+}
+
+/** A contender's median with its unit, by default of its first column, and its rate if it has one. */
+function costAndRate(series: Series, contender: string, column?: string): [string, string] {
+  const samples = series[contender] ?? Object.values(series)[0]!;
+  const columns = Object.keys(samples[0]!);
+  const cost = column ?? columns[0]!;
+  const rate = columns.find((each) => each.endsWith(' a second'));
+  const unit = cost.split(/[ ,]/).find((word) => word === 'µs' || word === 'ms') ?? '';
+  return [
+    `${formatNumber(medianOf(samples, cost))} ${unit}`.trim(),
+    rate === undefined ? '' : formatNumber(medianOf(samples, rate)),
+  ];
+}
+
+/** All of a row, for the terminal. */
+export function describeMeasurement({ series, ratios }: Measurement): string {
   const columns = Object.keys(Object.values(series)[0]![0]!);
   const lines = Object.entries(series).map(([contender, samples]) => [
     contender,
-    ...columns.map((column) => figure.format(medianOf(samples, column))),
+    ...columns.map((column) => formatNumber(medianOf(samples, column))),
   ]);
-  return paragraphs(
-    `### ${name}: ${row.title}${row.scale > 0 ? ` (demo data at scale ${row.scale})` : ''}`,
-    markdownTable([['', ...columns], ...lines], { align: ['l', ...columns.map(() => 'r')] }),
-    ...(ratios.length > 0 ? [ratios.map(describeRatio).join('\n')] : []),
-  );
-}
-
-export function isMissed({ value, atLeast = -Infinity, atMost = Infinity }: Ratio): boolean {
-  return !(value >= atLeast && value <= atMost);
-}
-
-function describeRatio(ratio: Ratio): string {
-  const { label, value, atLeast, atMost, aim } = ratio;
-  const measured = `- ${label}: **${figure.format(value)}**`;
-  if (atLeast === undefined && atMost === undefined) return measured;
-  const target = atLeast === undefined ? `at most ${atMost}` : `at least ${atLeast}`;
-  const verdict = `${measured}. Target ${target}: ${isMissed(ratio) ? '**missed**' : 'met'}.`;
-  if (aim === undefined) return verdict;
-  return `${verdict} Aim of ${aim}: ${value >= aim ? 'reached' : 'not reached'}.`;
-}
-
-function withVersion(name: string): string {
-  const manifest = new URL(`../../../../node_modules/${name}/package.json`, import.meta.url);
-  const { version } = JSON.parse(readFileSync(manifest, 'utf8')) as { version: string };
-  return `${name} ${version}`;
-}
-
-function paragraphs(...texts: string[]): string {
-  return `${texts.join('\n\n')}\n`;
+  const align = ['l', ...columns.map(() => 'r')];
+  return `${markdownTable([['', ...columns], ...lines], { align })}\n\n${tabulate(ratios)}\n`;
 }

@@ -11,10 +11,11 @@ const scenarios = { ...SCENARIOS, soak: soak({ durationMs: 4000, seed: 1 }) };
 
 it.each(Object.entries(scenarios))(
   'keeps its promises through %s',
-  async (_, scenario) => {
-    const findings = await fleet.play(scenario);
+  async (_, { play, shows }) => {
+    const findings = await fleet.play(play);
     expect(findings.broken('always')).toEqual([]);
-    expect(findings.figures.some(({ promise }) => promise?.kind === 'always')).toBe(true);
+    expect(findings.figures.some(({ kind }) => kind === 'always')).toBe(true);
+    expect(findings.figures.map(({ label }) => label)).toEqual(expect.arrayContaining(shows));
   },
   120_000,
 );

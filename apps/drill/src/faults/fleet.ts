@@ -3,9 +3,9 @@ import { waitUntil } from '#local-stack';
 import type { Pod, Variables } from '../harness/pod.js';
 import { Stack } from '../harness/stack.js';
 import { Shop } from '../history/shop.js';
-import { Findings, type Kind } from './findings.js';
+import { Findings, type Kind } from '../figures/findings.js';
 import { type Cure, type Outage, POD_ROLE } from './outages.js';
-import { PostgresView, VIEW_SETTINGS } from './postgres-view.js';
+import { PostgresView, VIEW_SETTINGS } from '../harness/postgres-view.js';
 import type { Size } from './sizes.js';
 
 export const TRENDING_PATHS = ['7d', '24h', '30d'].map(
@@ -83,7 +83,7 @@ export class Fleet {
       await this.postgres.reset(true);
       await scenario(this, findings);
     } catch (error) {
-      findings.failure = String(error);
+      findings.failures.push(String(error));
       this.setup = undefined;
     }
     for (const cure of this.cures.splice(0).reverse()) await cure();

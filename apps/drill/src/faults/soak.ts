@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { max, median, range, shuffler } from 'd3-array';
+import ms from 'ms';
 import { reservePort } from '#local-stack';
 import { repeatAll } from '../harness/actors.js';
 import { pick, type Random } from '../harness/pick.js';
 import type { Pod } from '../harness/pod.js';
 import { Roster } from '../harness/roster.js';
-import { describeViolations } from '../history/part.js';
-import type { Findings } from './findings.js';
+import { judgeHistory, WRONG_READS } from '../history/verdict.js';
+import type { Findings } from '../figures/findings.js';
 import { type Fleet, type Scenario, TRENDING_PATHS } from './fleet.js';
 import { holding, type Outage, OUTAGES, POD_ROLE, STALLED_RANKINGS } from './outages.js';
 import { MEMORY_CAP_MB } from './scenarios/floods.js';
+import type { Fault } from './scenarios.js';
 import { LISTINGS, Shoppers } from './shoppers.js';
 import { type Upheaval, UPHEAVALS } from './upheavals.js';
 import { hasFailed, rush } from './visitors.js';
@@ -21,6 +23,7 @@ const UPHEAVAL_MS = 30_000;
 const MEMORY_SAMPLES = 30;
 const LEAST_SAMPLE_GAP_MS = 1000;
 const MOST_GROWTH_PERCENT = 5;
+const GROWTH = 'Growth of live memory, %';
 const REPORT_HEAP = new URL('../../dist/faults/report-heap.js', import.meta.url);
 
 export interface SoakOptions {
@@ -35,8 +38,8 @@ interface Megabytes {
 }
 
 /** One fault after another, under reads and writes. Each round has every fault once, in random order. */
-export function soak(options: SoakOptions): Scenario {
-  return async (fleet, findings) => {
+export function soak(options: SoakOptions): Fault {
+  const play: Scenario = async (fleet, findings) => {
     const heapPorts = await Promise.all(range(fleet.size.pods - 1).map(() => reservePort()));
     const own = heapPorts.map((port) => ({
       NODE_OPTIONS: `--expose-gc --import=${REPORT_HEAP.href}`,
@@ -46,6 +49,8 @@ export function soak(options: SoakOptions): Scenario {
     await fleet.postgres.reset(false);
     await new Soak(fleet, options, heapPorts).run(findings);
   };
+  const story = `Three pods go through random faults for ${ms(options.durationMs, { long: true })} (seed ${options.seed})`;
+  return { story, shows: [WRONG_READS, GROWTH], play };
 }
 
 class Soak {
@@ -89,43 +94,28 @@ class Soak {
   }
 
   private async judge(findings: Findings): Promise<void> {
-    const { history, failures } = this.shoppers;
-    const counts = { ...this.counts, ...this.shoppers.counts, ...(await this.roster.audit()) };
+    const { counts, shoppers } = this;
     findings.atLeast('Faults', counts.faults, 1);
     for (const name of Object.keys(UPHEAVALS)) {
       findings.note(`Of those, ${name}`, this.upheavals.filter((each) => each === name).length);
     }
-    findings.atLeast('Listings read', counts.reads, 1);
-    findings.atLeast('Writes acknowledged', counts.writes, 1);
-    findings.exactly('Outdated prices or stock read', history.violations, 0);
-    findings.atLeast("Auditor's checks", counts.checks, 1);
-    findings.exactly("Auditor's mismatches", counts.mismatches, 0);
-    findings.note('Listing requests refused, or sent to a dead pod', counts.excused);
-    findings.none('Listing requests that failed otherwise', failures);
+    judgeHistory(findings, shoppers, await this.roster.audit());
+    findings.note('Requests refused in a fault, or sent to a dead pod', shoppers.counts.excused);
     findings.note('Trending reads', counts.trending);
     findings.exactly('Failed trending reads', counts.trendingFailed, 0);
-    for (const pod of this.heapPorts.keys()) this.judgeMemory(pod, findings);
 
-    const [example] = [...describeViolations(history), ...failures.map(String)];
-    if (example !== undefined) findings.failure = `For example: ${example}`;
+    const growth = max(this.heapPorts, (_, pod) => this.growthPercent(pod)) ?? NaN;
+    const peak = max(this.memory.flat(), ({ resident }) => resident) ?? NaN;
+    findings.atMost(GROWTH, growth, MOST_GROWTH_PERCENT, 'timed');
+    findings.atMost('Peak resident memory, MB', peak, MEMORY_CAP_MB, 'timed');
   }
 
-  private judgeMemory(pod: number, findings: Findings): void {
-    const samples = this.memory.map((sample) => sample[pod]!);
-    // The first third is left out: a new process is still compiling its code.
-    const third = Math.floor(samples.length / 3);
-    const growthOf = (kind: keyof Megabytes): number => {
-      const [middle = NaN, last = NaN] = [samples.slice(third, -third), samples.slice(-third)].map(
-        (part) => median(part, (sample) => sample[kind]),
-      );
-      findings.note(`Pod ${pod}: median ${kind} memory in the middle third, MB`, middle);
-      findings.note(`Pod ${pod}: median ${kind} memory in the last third, MB`, last);
-      return 100 * (last / middle - 1);
-    };
-    const peak = max(samples, ({ resident }) => resident)!;
-    findings.atMost(`Pod ${pod}: live growth, %`, growthOf('live'), MOST_GROWTH_PERCENT, 'timed');
-    findings.note(`Pod ${pod}: resident growth, %`, growthOf('resident'));
-    findings.atMost(`Pod ${pod}: peak resident memory, MB`, peak, MEMORY_CAP_MB, 'timed');
+  /** From the middle third of the run to the last. In the first, a process still compiles its code. */
+  private growthPercent(pod: number): number {
+    const live = this.memory.map((sample) => sample[pod]!.live);
+    const third = Math.floor(live.length / 3);
+    const [middle, last] = [median(live.slice(third, -third)), median(live.slice(-third))];
+    return 100 * ((last ?? NaN) / (middle ?? NaN) - 1);
   }
 
   private async inflictNext(random: Random): Promise<void> {

@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { range } from 'd3-array';
 import { TcpProxy, waitUntil } from '#local-stack';
+import { Findings } from '../figures/findings.js';
 import { type Actor, repeatAll } from '../harness/actors.js';
 import { pick, type Random } from '../harness/pick.js';
 import type { Pod } from '../harness/pod.js';
 import { Roster } from '../harness/roster.js';
 import { Stack } from '../harness/stack.js';
 import { History } from './history.js';
-import { describeFailures, describeViolations, type Findings, PODS, withAudit } from './part.js';
 import { FIELDS, Shop, type Versions } from './shop.js';
+import { judgeHistory, type Witnesses } from './verdict.js';
 
+const PODS = 3;
 const LISTINGS = ['a', 'b', 'c', 'd'];
 const READERS = 24;
 const LONGEST_WRITER_PAUSE_MS = 40;
@@ -40,8 +42,11 @@ export function runRaces(options: RaceOptions): Promise<Findings> {
       const shop = new Shop(stack);
       await shop.open(pods[0]!, LISTINGS);
       if (options.onHomePage) await rankOnAll(shop, pods);
-      const findings = await new Races(shop, pods, proxies, options).run();
-      return await withAudit(new Roster(stack, pods), findings);
+      const races = new Races(shop, pods, proxies, options);
+      await races.run();
+      const findings = new Findings();
+      judgeHistory(findings, races, await new Roster(stack, pods).audit());
+      return findings;
     } finally {
       await stack.stopPods();
       await Promise.all(proxies.map((proxy) => proxy.stop()));
@@ -56,11 +61,10 @@ async function rankOnAll(shop: Shop, pods: readonly Pod[]): Promise<void> {
   }
 }
 
-class Races {
-  private readonly history: History = new History();
-  private readonly failures: unknown[] = [];
-  private reads: number = 0;
-  private writes: number = 0;
+class Races implements Witnesses {
+  readonly history: History = new History();
+  readonly failures: unknown[] = [];
+  readonly counts = { reads: 0, writes: 0 };
 
   constructor(
     private readonly shop: Shop,
@@ -69,8 +73,8 @@ class Races {
     private readonly options: RaceOptions,
   ) {}
 
-  async run(): Promise<Findings> {
-    const { history, failures, options } = this;
+  async run(): Promise<void> {
+    const { counts, failures, options } = this;
     const actors: Actor[] = [
       ...LISTINGS.flatMap((id) =>
         FIELDS.map((field) => (random: Random) => this.write(id, field, random)),
@@ -81,23 +85,12 @@ class Races {
     await repeatAll(
       actors.map((act) => (random) => act(random).catch((error) => failures.push(error))),
       options.seed,
-      () => this.reads + this.writes >= options.operations,
+      () => counts.reads + counts.writes >= options.operations,
     );
-
-    return {
-      figures: {
-        Seed: options.seed,
-        Reads: this.reads,
-        Writes: this.writes,
-        Failed: failures.length,
-        'Wrong versions read': history.violations,
-      },
-      breaches: [...describeViolations(history), ...describeFailures('operations', failures)],
-    };
   }
 
   private async write(id: string, field: keyof Versions, random: Random): Promise<void> {
-    this.writes++;
+    this.counts.writes++;
     const write = this.history.beginWrite(`${id}.${field}`);
     await this.shop.write(pick(this.pods, random), id, { [field]: write.version });
     write.acknowledge();
@@ -105,7 +98,7 @@ class Races {
   }
 
   private async read(random: Random): Promise<void> {
-    this.reads++;
+    this.counts.reads++;
     const id = pick(LISTINGS, random);
     const reads = FIELDS.map((field) => ({ field, end: this.history.beginRead(`${id}.${field}`) }));
     const read = this.options.onHomePage ? 'readOnHomePage' : 'read';

@@ -1,42 +1,41 @@
-import Table from 'cli-table3';
 import { z } from 'zod';
-import { type Findings, PODS } from './part.js';
-import { runRaces } from './races.js';
+import type { Findings } from '../figures/findings.js';
+import { Page } from '../figures/page.js';
+import { SUMMARY_COLUMNS, summaryLine } from '../figures/summary.js';
+import { parseOptions, seed } from '../harness/command-line.js';
+import { type RaceOptions, runRaces } from './races.js';
 import { runThrough } from './through-upheaval.js';
+import { READS, WRONG_READS } from './verdict.js';
 
-const partName = z.enum(['races', 'home', 'sentinel', 'cluster', 'move', 'restart']);
-const wholeNumber = z.coerce.number().int();
+type Part = [story: string, play: (options: RaceOptions) => Promise<Findings>];
+
+const PARTS: Record<string, Part> = {
+  races: ["Postgres's replies are held back, so that writes overtake loads", runRaces],
+  home: ['The same, reading `/home`', (options) => runRaces({ ...options, onHomePage: true })],
+  sentinel: ['One pod misses a Sentinel failover', runThrough('sentinel-partition')],
+  cluster: ['A Cluster primary is killed, and comes back', runThrough('cluster-failover')],
+  move: ['Pods move to a new Redis one by one', runThrough('redis-move')],
+  restart: ['Postgres restarts, and then crashes', runThrough('postgres-restart')],
+};
+const names = Object.keys(PARTS);
+
 const commandLine = z.object({
-  parts: z.array(partName),
-  operations: wholeNumber.min(100).max(10_000_000),
-  seed: wholeNumber.min(1).max(2 ** 31 - 1),
+  parts: z.array(z.enum(names)),
+  operations: z.coerce.number().int().min(100).max(10_000_000),
+  seed,
+  write: z.boolean().optional(),
 });
 
-type Options = z.infer<typeof commandLine>;
-type Part = [title: string, play: (options: Options) => Promise<Findings>];
-
-const PARTS: Record<z.infer<typeof partName>, Part> = {
-  races: ['Writers and readers racing', runRaces],
-  home: ['The same races on /home', (options) => runRaces({ ...options, onHomePage: true })],
-  sentinel: ['A Sentinel partition', (options) => runThrough('sentinel-partition', options)],
-  cluster: ['A Cluster failover', (options) => runThrough('cluster-failover', options)],
-  move: ['A rolling move to a new Redis', (options) => runThrough('redis-move', options)],
-  restart: ['A Postgres restart', (options) => runThrough('postgres-restart', options)],
-};
-
-/** Prints each part as it ends, and sets the exit code to 1 if the service broke a promise. */
+/** Reports each part as it ends. */
 export async function run(input: unknown): Promise<void> {
-  const { data: options, error } = commandLine.safeParse(input);
-  if (error) throw new Error(z.prettifyError(error));
-
-  for (const name of options.parts.length > 0 ? options.parts : partName.options) {
-    const [title, play] = PARTS[name];
-    console.log(`${title}, on ${PODS} pods`);
-    const { figures, breaches } = await play(options);
-    const table = new Table({ colAligns: ['left', 'right'], style: { border: [], compact: true } });
-    table.push(...Object.entries(figures));
-    console.log(table.toString());
-    console.log(breaches.map((breach) => `FAIL: ${breach}`).join('\n') || 'PASS');
-    if (breaches.length > 0) process.exitCode = 1;
+  const { parts, write, ...options } = parseOptions(commandLine, input);
+  const page = write ? await Page.open() : undefined;
+  for (const name of parts.length > 0 ? parts : names) {
+    const [story, play] = PARTS[name]!;
+    console.log(`### ${name}: ${story} (seed ${options.seed})\n`);
+    const findings = await play(options);
+    findings.print();
+    const line = summaryLine({ story, shows: [READS, WRONG_READS] }, findings);
+    await page?.replaceLines({ part: 'history', columns: SUMMARY_COLUMNS, names }, name, [line]);
   }
 }

@@ -1,42 +1,36 @@
 import type pg from 'pg';
 import { waitUntil } from '#local-stack';
-import type { Aggregate } from './aggregates.js';
+import { PostgresView, STATEMENTS, VIEW_SETTINGS } from '../harness/postgres-view.js';
+import { type Aggregate, REBUILD } from './aggregates.js';
 
-const TAGGED = "query LIKE '/* trending categories */%'";
+const EITHER = `^(${REBUILD.map((statement) => STATEMENTS[statement]).join('|')})`;
 const QUIET_TIMEOUT_MS = 120_000;
 
-/** A statement's end, its duration and its first parameter. Later lines of it start with a tab. */
-const LOGGED_AGGREGATE =
-  /^([\d.]+) LOG: {2}duration: ([\d.]+) ms {2}execute .*\/\* trending categories \*\/(?:\n\t.*)*\n[\d.]+ DETAIL: {2}parameters: \$1 = '(\d+)'/gim;
-
 /** What `AggregateLog` needs of the server. */
-export const LOG_SETTINGS = {
-  shared_preload_libraries: 'pg_stat_statements',
-  logging_collector: 'on',
-  log_rotation_age: 0,
-  log_rotation_size: 0,
-  log_line_prefix: '%n ',
-};
+export const LOG_SETTINGS = { ...VIEW_SETTINGS, shared_preload_libraries: 'pg_stat_statements' };
 
 /**
- * The aggregates that Postgres ran, by its own account. `pg_stat_statements` counts them, but as
- * one statement for all windows. The server's log adds the window, start and end of each.
+ * The aggregates that Postgres ran, by its own account. Its log gives the window, start and end of
+ * each, and `pg_stat_statements` checks their number.
  */
 export class AggregateLog {
-  private constructor(private readonly sql: pg.Pool) {}
+  private constructor(
+    private readonly sql: pg.Pool,
+    private readonly view: PostgresView,
+  ) {}
 
   static async open(sql: pg.Pool): Promise<AggregateLog> {
     await sql.query('CREATE EXTENSION pg_stat_statements');
-    // Not from the server's start, or the log would hold every seeded row.
-    await sql.query("ALTER SYSTEM SET log_min_duration_statement = '1ms'");
-    await sql.query('SELECT pg_reload_conf()');
-    return new AggregateLog(sql);
+    const view = new PostgresView(sql);
+    await view.reset(true);
+    return new AggregateLog(sql, view);
   }
 
-  /** Resolves when no aggregate is running. */
+  /** Resolves when no rebuild is running. Between its two aggregates, one still has its transaction. */
   async quiet(): Promise<void> {
-    const running = `SELECT FROM pg_stat_activity WHERE state = 'active' AND ${TAGGED}`;
-    const isQuiet = async (): Promise<boolean> => (await this.sql.query(running)).rowCount === 0;
+    const running = "SELECT FROM pg_stat_activity WHERE state <> 'idle' AND query ~ $1";
+    const isQuiet = async (): Promise<boolean> =>
+      (await this.sql.query(running, [EITHER])).rowCount === 0;
     await waitUntil(isQuiet, 'the aggregates to end', QUIET_TIMEOUT_MS);
   }
 
@@ -51,14 +45,19 @@ export class AggregateLog {
   }
 
   private async readIfComplete(): Promise<Aggregate[] | undefined> {
-    const { rows } = await this.sql.query<{ log: string; calls: number }>(`
-      SELECT pg_read_file(pg_current_logfile()) AS log, coalesce(sum(calls), 0)::int AS calls
-      FROM pg_stat_statements WHERE ${TAGGED}`);
-    const { log, calls } = rows[0]!;
-    const aggregates = [...log.matchAll(LOGGED_AGGREGATE)].map(([, seconds, duration, hours]) => {
-      const end = Number(seconds) * 1000;
-      return { windowHours: Number(hours), start: end - Number(duration), end };
-    });
-    return aggregates.length === calls ? aggregates : undefined;
+    const aggregates: Aggregate[] = [];
+    for (const statement of REBUILD) {
+      for (const { key, start, end } of await this.view.loads(statement, 0)) {
+        const windowHours = Number(/^\$1 = '(\d+)'/.exec(key)?.[1]);
+        aggregates.push({ statement, windowHours, start, end });
+      }
+    }
+    const { rows } = await this.sql.query<{ calls: number }>(
+      'SELECT coalesce(sum(calls), 0)::int AS calls FROM pg_stat_statements WHERE query ~ $1',
+      [EITHER],
+    );
+    // One that failed is logged with no duration, and `pg_stat_statements` leaves it out.
+    const completed = aggregates.filter(({ start, end }) => start < end);
+    return completed.length === rows[0]!.calls ? aggregates : undefined;
   }
 }

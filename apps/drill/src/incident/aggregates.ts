@@ -1,30 +1,39 @@
 import { max, sort } from 'd3-array';
 
-/** One run of the ranking in Postgres. Times are milliseconds. */
+/** A rebuild runs two aggregates, one after the other: the categories, and then their leaders. */
+export const REBUILD = ['trending', 'leaders'] as const;
+
+/** One run of an aggregate in Postgres. Times are milliseconds. */
 export interface Aggregate {
+  readonly statement: (typeof REBUILD)[number];
   /** Each window has a cache key of its own. */
   readonly windowHours: number;
   readonly start: number;
   readonly end: number;
 }
 
-/** The most runs for one window that were under way together at that time. */
+function areIdentical(one: Aggregate, other: Aggregate): boolean {
+  return one.statement === other.statement && one.windowHours === other.windowHours;
+}
+
+/** One for each rebuild that began. */
+export function rebuilds(aggregates: readonly Aggregate[]): Aggregate[] {
+  return aggregates.filter(({ statement }) => statement === REBUILD[0]);
+}
+
+/** The most identical runs that were under way together at that time. */
 export function identicalAt(aggregates: readonly Aggregate[], time: number): number {
   const running = aggregates.filter(({ start, end }) => start <= time && time < end);
-  const twins = (one: Aggregate): number =>
-    running.filter(({ windowHours }) => windowHours === one.windowHours).length;
-  return max(running, twins) ?? 0;
+  return max(running, (one) => running.filter((other) => areIdentical(one, other)).length) ?? 0;
 }
 
 export function peakOfIdentical(aggregates: readonly Aggregate[]): number {
   return max(aggregates, ({ start }) => identicalAt(aggregates, start)) ?? 0;
 }
 
-/** The runs that began during another for the same window, or less than `gapMs` after it. */
+/** The runs that began during an identical one, or less than `gapMs` after it. */
 export function repeats(aggregates: readonly Aggregate[], gapMs: number): Aggregate[] {
-  return sort(aggregates, ({ start }) => start).filter(({ windowHours, start }, index, inOrder) =>
-    inOrder
-      .slice(0, index)
-      .some((past) => past.windowHours === windowHours && start < past.end + gapMs),
+  return sort(aggregates, ({ start }) => start).filter((run, index, inOrder) =>
+    inOrder.slice(0, index).some((past) => areIdentical(past, run) && run.start < past.end + gapMs),
   );
 }

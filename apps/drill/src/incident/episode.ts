@@ -57,10 +57,10 @@ export async function play(stage: Stage, event: KeyEvent, scene: Scene): Promise
     }),
     sleep(EVENT_AT_MS).then(() => cause(event, stage, redis)),
   ]);
-  const aggregates = (await log.since(startedAt)).map(({ windowHours, start, end }) => ({
-    windowHours,
-    start: start - startedAt,
-    end: end - startedAt,
+  const aggregates = (await log.since(startedAt)).map((aggregate) => ({
+    ...aggregate,
+    start: aggregate.start - startedAt,
+    end: aggregate.end - startedAt,
   }));
   return { stage, event, samples, aggregates };
 }

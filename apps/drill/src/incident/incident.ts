@@ -1,20 +1,25 @@
+import { writeFile } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
-import Table from 'cli-table3';
 import { groups, quantile } from 'd3-array';
+import { markdownTable } from 'markdown-table';
+import { DOCS, Page } from '../figures/page.js';
+import { readSetting } from '../figures/setting.js';
 import { Stack } from '../harness/stack.js';
 import { AggregateLog, LOG_SETTINGS } from './aggregate-log.js';
+import { drawChart } from './chart.js';
 import { type Episode, type KeyEvent, play, warmUp } from './episode.js';
-import { COLUMNS, describeSetup, describeVerdict, rowOf, TEXT_COLUMNS } from './findings.js';
 import { connectionsFor, startShippedPods, startUnprotectedPods } from './fleets.js';
 import { writeReport } from './report.js';
 import { type DrillOptions, freshMsOf, STAGES } from './stages.js';
-import { breaches } from './verdict.js';
+import { COLUMNS, rowOf, TEXT_COLUMNS } from './table.js';
+import { describeVerdict, judge } from './verdict.js';
 
 const NOTABLE_LATENESS_MS = 50;
 
-/** Runs the stages and reports them. Resolves to false if the shipped service broke a promise. */
-export async function runIncident(options: DrillOptions): Promise<boolean> {
-  const setup = describeSetup(options);
+/** Runs the stages and reports them. */
+export async function runIncident(options: DrillOptions): Promise<void> {
+  const load = describeLoad(options);
+  const setup = `${load} ${(await readSetting()).hardware}`;
   console.log(setup);
   progress('Starting Postgres and Redis, and seeding');
   const postgres = { ...LOG_SETTINGS, max_connections: connectionsFor(options.pods) };
@@ -22,11 +27,24 @@ export async function runIncident(options: DrillOptions): Promise<boolean> {
     playStages(stack, options),
   );
 
-  const broken = breaches(episodes, freshMsOf(options));
-  const verdict = describeVerdict(episodes, broken);
-  console.log(`\n${tableOf(episodes)}\n\n${verdict}`);
-  console.log(`Report: ${pathToFileURL(await writeReport({ setup, verdict, episodes })).href}`);
-  return broken.length === 0;
+  const findings = judge(episodes, freshMsOf(options));
+  const verdict = describeVerdict(findings);
+  const align = COLUMNS.map((_, index) => (index < TEXT_COLUMNS ? 'l' : 'r'));
+  const table = markdownTable([COLUMNS, ...episodes.map(rowOf)], { align });
+  const chart = drawChart(episodes);
+  console.log(`\n${table}\n`);
+  if (findings.figures.length > 0) findings.print();
+  const report = await writeReport({ setup, verdict, episodes, chart });
+  console.log(`Report: ${pathToFileURL(report).href}`);
+
+  if (!options.write) return;
+  await (await Page.open()).replace('incident', `${table}\n\n${load} ${verdict}`);
+  await writeFile(new URL('images/incident.svg', DOCS), chart);
+}
+
+function describeLoad({ pods, rate, duration, scale, fresh }: DrillOptions): string {
+  const each = fresh === undefined ? 'each event' : `each stage, with entries fresh for ${fresh} s`;
+  return `${pods} pods took ${rate} requests a second, for ${duration} s of ${each}, on demo data at scale ${scale}.`;
 }
 
 async function playStages(stack: Stack, options: DrillOptions): Promise<Episode[]> {
@@ -74,14 +92,4 @@ function warnIfLate({ samples }: Episode): void {
 
 function progress(step: string): void {
   console.error(`${process.uptime().toFixed(0).padStart(4)} s  ${step}`);
-}
-
-function tableOf(episodes: readonly Episode[]): string {
-  const table = new Table({
-    head: COLUMNS,
-    colAligns: COLUMNS.map((_, index) => (index < TEXT_COLUMNS ? 'left' : 'right')),
-    style: { head: [], border: [], compact: true },
-  });
-  table.push(...episodes.map(rowOf));
-  return table.toString();
 }

@@ -1,9 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import escape from 'escape-html';
-import { drawChart } from './chart.js';
 import type { Episode } from './episode.js';
-import { COLUMNS, rowOf, TEXT_COLUMNS } from './findings.js';
+import { COLUMNS, rowOf, TEXT_COLUMNS } from './table.js';
 
 const FOLDER = 'reports';
 
@@ -18,11 +17,12 @@ export interface Report {
   readonly setup: string;
   readonly verdict: string;
   readonly episodes: readonly Episode[];
+  /** As SVG. */
+  readonly chart: string;
 }
 
 /** Writes a page that needs no other file, and its chart beside it. Returns the page's path. */
-export async function writeReport({ setup, verdict, episodes }: Report): Promise<string> {
-  const chart = drawChart(episodes);
+export async function writeReport({ setup, verdict, episodes, chart }: Report): Promise<string> {
   const row = (tag: string, cells: readonly string[]): string =>
     `<tr>${cells.map((cell) => `<${tag}>${escape(cell)}</${tag}>`).join('')}</tr>`;
   const page = `<!doctype html>
@@ -40,7 +40,7 @@ ${chart}
 ${row('th', COLUMNS)}
 ${episodes.map((episode) => row('td', rowOf(episode))).join('\n')}
 </table>
-<p>Aggregates and their peak are Postgres's own record. Latency counts from when a request was due, and includes failed requests. Waited counts the requests that were answered only after a rebuild.</p>
+<p>Rebuilds, of two aggregates each, and the peak of identical aggregates are Postgres's own record. Latency counts from when a request was due, and includes failed requests. Waited counts the requests that were answered only after a rebuild.</p>
 </html>
 `;
   const path = resolve(FOLDER, 'incident.html');

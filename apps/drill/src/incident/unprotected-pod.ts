@@ -14,8 +14,9 @@ const rankings = new TrendingRepository(
   new Database({ url: DATABASE_URL!, poolMax: Number(DB_POOL_MAX) }),
 );
 
+/** The service's own rebuild, with both aggregates. Like its `/trending`, this shows no leaders. */
 async function load(): Promise<string> {
-  const ranking = await rankings.categories('7d', LOAD_TIMEOUT_MS);
+  const { leaders: _, ...ranking } = await rankings.home('7d', LOAD_TIMEOUT_MS);
   return JSON.stringify({ ...ranking, categories: ranking.categories.slice(0, HOME_PAGE_ROWS) });
 }
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mean, median, range } from 'd3-array';
+import { greatest, mean, median, range } from 'd3-array';
 import { Database } from '../../../../catalog-api/dist/database/database.js';
 import { salesTable } from '../../../../catalog-api/dist/sales/sales.table.js';
 import type { Sale } from '../../../../catalog-api/dist/sales/sales.schemas.js';
@@ -7,9 +7,8 @@ import { TrendingRepository } from '../../../../catalog-api/dist/trending/trendi
 import { TRENDING_WINDOWS } from '../../../../catalog-api/dist/trending/trending.schemas.js';
 import { Stack } from '../../harness/stack.js';
 import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
-import { type Findings, ratio } from '../findings.js';
+import { type Measurement, medianOf, ratio } from '../findings.js';
 import { OURS } from '../names.js';
-import { getJson } from '../raw-get.js';
 import { millisecondsOf, repeatFor } from '../timing.js';
 
 const BATCH = 1000;
@@ -34,7 +33,7 @@ export const DATABASE_ROWS: Record<string, Row> = {
   },
 };
 
-async function sales(bench: Bench): Promise<Findings> {
+async function sales(bench: Bench): Promise<Measurement> {
   const { sql } = bench.stack;
   const pod = await bench.startService();
   const { rows: listings } = await sql.query<{ id: string }>('SELECT id FROM listings');
@@ -63,33 +62,37 @@ async function sales(bench: Bench): Promise<Findings> {
     [OURS]: writing((batch) => bench.call(pod, 'POST /sales', batch)),
     Postgres: writing((batch) => salesTable.upsert(direct, batch)),
   });
-  return { series, ratios: [ratio(series, ROWS, [OURS, 'Postgres'], { atLeast: 0.5 })] };
+  const share = ratio(series, ROWS, [OURS, 'Postgres'], { atLeast: 0.5 });
+  const ratios = [
+    { label: `\`POST /sales\` of 1,000, ${ROWS}`, value: medianOf(series[OURS]!, ROWS) },
+    { ...share, label: 'That ÷ the same upsert sent straight to Postgres' },
+  ];
+  return { series, ratios };
 }
 
 async function aggregates(
   bench: Bench,
   { history, busy, large }: Record<'history' | 'busy' | 'large', Stack>,
-): Promise<Findings> {
+): Promise<Measurement> {
   await Promise.all([addCopies(history, OUT_OF_WINDOWS), addCopies(busy, '1 second')]);
   const series = await bench.alternate({
     base: ranking(bench.stack),
-    '10x history': ranking(history),
-    '10x in the windows': ranking(busy),
-    '10x all rows': ranking(large),
+    'the history': ranking(history),
+    'the recent sales': ranking(busy),
+    everything: ranking(large),
   });
-  const ratios = Object.keys(series.base![0]!).flatMap((column) => [
-    ratio(series, column, ['10x history', 'base'], { atMost: 1.3 }),
-    ratio(series, column, ['10x in the windows', 'base'], { atMost: 12 }),
-    ratio(series, column, ['10x all rows', 'base'], { atMost: 12 }),
-  ]);
-
-  const readyMs = await millisecondsOf(async () => {
-    const pod = await large.startPod();
-    const { categories } = await getJson<{ categories: unknown[] }>(`${pod.url}/trending`);
-    if (categories.length === 0) throw new Error('With ten times the rows, the ranking is empty');
+  const columns = Object.keys(series.base![0]!);
+  const times = columns.map((column) => ({
+    label: `${column} at scale 1, ms`,
+    value: medianOf(series.everything!, column),
+  }));
+  const limits = { 'the history': 1.3, 'the recent sales': 12, everything: 12 };
+  const slowdowns = Object.entries(limits).map(([grown, atMost]) => {
+    const each = columns.map((column) => ratio(series, column, [grown, 'base'], { atMost }));
+    const worst = greatest(each, ({ value }) => value)!;
+    return { ...worst, label: `Worst slowdown with ten times ${grown}` };
   });
-  ratios.push({ label: 'ms from start to a served ranking, 10x all rows', value: readyMs });
-  return { series, ratios };
+  return { series, ratios: [...times, ...slowdowns] };
 }
 
 /** Nine copies of every sale and review, each older than the last by `step`. */
@@ -105,7 +108,7 @@ async function addCopies({ sql }: Stack, step: string): Promise<void> {
   await sql.query('VACUUM ANALYZE');
 }
 
-/** Times the service's own loaders, with no cache before them. */
+/** Times the service's own loaders in ms, with no cache before them. */
 function ranking({ postgres, sql }: Stack): Turn {
   return async (seconds) => {
     const { rows } = await sql.query<{ category: string }>(`
@@ -122,9 +125,11 @@ function ranking({ postgres, sql }: Stack): Turn {
       // Connecting, and the connection's first plan, are not the aggregate's cost.
       await rankings.home('24h', RANKING_TIMEOUT_MS);
       for (const window of TRENDING_WINDOWS) {
-        await time(`${window} ms`, () => rankings.home(window, RANKING_TIMEOUT_MS));
+        await time(`Rebuild of the ${window} ranking`, () =>
+          rankings.home(window, RANKING_TIMEOUT_MS),
+        );
       }
-      await time('largest category, 7d ms', () =>
+      await time('Ranking of the largest category', () =>
         rankings.listings(rows[0]!.category, '7d', RANKING_TIMEOUT_MS),
       );
       return sample;

@@ -6,7 +6,7 @@ import type { BatchSetup } from '../contenders/batch-server.js';
 import type { Arrival, LibrarySetup, Workload } from '../contenders/library-server.js';
 import type { Calls } from '../contenders/turns.js';
 import {
-  type Findings,
+  type Measurement as Findings,
   leadOverPeers,
   medianOf,
   ratio,

@@ -4,7 +4,7 @@ import { bisect, cumsum, median, range } from 'd3-array';
 import { TRENDING_WINDOWS } from '../../../../catalog-api/dist/trending/trending.schemas.js';
 import type { Pod } from '../../harness/pod.js';
 import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
-import { type Findings, ratio, type Sample } from '../findings.js';
+import { type Measurement, medianOf, ratio, type Sample } from '../findings.js';
 import { OURS } from '../names.js';
 import { rawGet } from '../raw-get.js';
 import { millisecondsOf } from '../timing.js';
@@ -13,17 +13,25 @@ import { HOT } from './http.js';
 
 const ZIPF_PATHS = 50_000;
 
-export const POD_ROWS: Record<string, Row> = {
-  zipf: {
-    title: '`/trending/:category`, Zipf over all categories and windows, random query strings',
-    scale: SMALL_SCALE,
-    measure: zipf,
-  },
-  large: { title: 'a 1 MB value, and a small request beside it', scale: 0, measure: large },
-  start: { title: 'start to ready, and resident memory', scale: SMALL_SCALE, measure: start },
+export const zipf: Row = {
+  title: '`/trending/:category`, Zipf over every ranking, with random query strings',
+  scale: SMALL_SCALE,
+  measure: measureZipf,
 };
 
-async function zipf(bench: Bench): Promise<Findings> {
+export const large: Row = {
+  title: 'a 1 MB value, and a small request beside it',
+  scale: 0,
+  measure: measureLarge,
+};
+
+export const start: Row = {
+  title: 'start to ready, and resident memory',
+  scale: SMALL_SCALE,
+  measure: measureStart,
+};
+
+async function measureZipf(bench: Bench): Promise<Measurement> {
   const pod = await bench.startService();
   const { rows } = await bench.stack.sql.query<{ slug: string }>(`
     SELECT slug FROM categories LEFT JOIN listings ON category = slug
@@ -40,12 +48,12 @@ async function zipf(bench: Bench): Promise<Findings> {
   });
   const series = await bench.alternate({
     zipf: (seconds) => saturate(pod, traffic(), seconds),
-    hot: (seconds) => saturate(pod, HOT, seconds),
+    '`/trending`': (seconds) => saturate(pod, HOT, seconds),
   });
-  return { series, ratios: [ratio(series, CPU, ['zipf', 'hot'], { atMost: 1.25 })] };
+  return { series, ratios: [ratio(series, CPU, ['zipf', '`/trending`'], { atMost: 1.25 })] };
 }
 
-async function large(bench: Bench): Promise<Findings> {
+async function measureLarge(bench: Bench): Promise<Measurement> {
   const pod = await bench.startOurs('large-value-server');
   const [TOOK, STALL] = ['ms', 'slowest small request beside it, ms'];
   const probed = async (path: string, encoding: string): Promise<Sample> => {
@@ -75,18 +83,21 @@ async function large(bench: Bench): Promise<Findings> {
     hit: after(['identity'], 'identity'),
     'first gzip': after(['identity'], 'gzip'),
     'first brotli': after(['identity'], 'br'),
-    'later brotli': after(['identity', 'br'], 'br'),
   });
   // Compressing on the main thread would hold a small request for nearly the whole time.
-  const ratios = ['first gzip', 'first brotli'].map((name) => ({
-    label: `${name}, slowest small request ÷ its own time`,
+  const stalls = ['first gzip', 'first brotli'].map((name) => ({
+    label: `Share of its ${name} that another request waits`,
     value: median(series[name]!, (sample) => sample[STALL]! / sample[TOOK]!)!,
     atMost: 0.5,
   }));
-  return { series, ratios };
+  const times = ['miss', 'hit'].map((name) => ({
+    label: `A ${name} on a 1 MB response, ms`,
+    value: medianOf(series[name]!, TOOK),
+  }));
+  return { series, ratios: [...times, ...stalls] };
 }
 
-async function start(bench: Bench): Promise<Findings> {
+async function measureStart(bench: Bench): Promise<Measurement> {
   const pod = await bench.startService();
   const series = await bench.alternate({
     async [OURS](seconds) {
@@ -97,13 +108,15 @@ async function start(bench: Bench): Promise<Findings> {
       const atRest = await megabytes(pod);
       await saturate(pod, HOT, seconds);
       return {
-        'ms to ready, on an empty Redis': startMs,
-        'MB at rest': atRest,
-        'MB at the end of a full load': await megabytes(pod),
+        'Start to ready on an empty Redis, ms': startMs,
+        'Memory at rest, MB': atRest,
+        'Memory under full load, MB': await megabytes(pod),
       };
     },
   });
-  return { series, ratios: [] };
+  const samples = series[OURS]!;
+  const labels = Object.keys(samples[0]!);
+  return { series, ratios: labels.map((label) => ({ label, value: medianOf(samples, label) })) };
 }
 
 async function megabytes(pod: Pod): Promise<number> {

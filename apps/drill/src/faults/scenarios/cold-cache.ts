@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
 import { type Fleet, type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { STALLED_RANKINGS } from '../outages.js';
-import { mostAtOnce, mostPerKey } from '../postgres-view.js';
+import { mostAtOnce, mostPerKey } from '../../harness/postgres-view.js';
 import { admitVisitors, hasFailed, isBadFailure, isRefusal, rush, urlsOf } from '../visitors.js';
 
 /** Of the three turns, one is kept for the home page. */
@@ -94,6 +94,6 @@ export const longTail: Scenario = async (fleet, findings) => {
   );
   findings.exactly('Loads', loads.length, keys, givenRedis);
   findings.note('Reads', visits.length);
-  findings.note('Reads refused with 503 and Retry-After', visits.filter(isRefusal).length);
+  findings.note('Reads refused with 503', visits.filter(isRefusal).length);
   findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
 };

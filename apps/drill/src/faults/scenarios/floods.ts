@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { median } from 'd3-array';
 import { waitUntil } from '#local-stack';
 import { summarise } from '../../harness/traffic-summary.js';
-import type { Findings } from '../findings.js';
+import type { Findings } from '../../figures/findings.js';
 import { type Fleet, type Scenario, TRENDING_PATHS } from '../fleet.js';
 import { holding } from '../outages.js';
 import {
@@ -49,7 +49,7 @@ async function floodWithColdKeys(fleet: Fleet, findings: Findings): Promise<void
   const visits = await answers;
   const refused = visits.filter(isRefusal);
   findings.note('Reads answered', visits.length - visits.filter(hasFailed).length);
-  findings.note('Reads refused with 503 and Retry-After', refused.length);
+  findings.note('Reads refused with 503', refused.length);
   findings.atLeast(
     'Those refused on arrival, and not after a wait',
     (await shed()) - shedBefore,
@@ -57,7 +57,7 @@ async function floodWithColdKeys(fleet: Fleet, findings: Findings): Promise<void
   );
   findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
   findings.note('Median refusal, ms', median(refused, ({ latencyMs }) => latencyMs) ?? NaN);
-  findings.note('Slowest refusal, ms', slowest(refused));
+  findings.note('Slowest 503, ms', slowest(refused));
 }
 
 /** A flood spread over a fleet would be easier on each pod, so it goes to one, whose memory and home page are watched. */

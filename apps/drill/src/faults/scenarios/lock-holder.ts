@@ -22,7 +22,7 @@ export const holderKilled: Scenario = async (fleet, findings) => {
 
   const isOther = (pod: string): boolean => pod !== podName(0);
   await waitUntil(async () => (await postgres.blocked('category')).some(isOther), 'a takeover');
-  findings.atMost('Another pod took over after, ms', Date.now() - stoppedAt, TAKEOVER_MS, 'timed');
+  findings.atMost('Takeover, ms', Date.now() - stoppedAt, TAKEOVER_MS, 'timed');
   await release();
   const visits = await leave();
   await holdersOwn;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groups, max, sort } from 'd3-array';
-import type { Findings } from '../findings.js';
+import type { Findings } from '../../figures/findings.js';
 import { type Fleet, healthOf, type Scenario, TRENDING_KEYS, TRENDING_PATHS } from '../fleet.js';
 import { type Outage, OUTAGES } from '../outages.js';
-import { type Load, mostPerKey } from '../postgres-view.js';
+import { type Load, mostPerKey } from '../../harness/postgres-view.js';
 import {
   admitVisitors,
   builtAt,
@@ -56,20 +56,20 @@ export function postgresFails(outage: Outage, witness: 'postgres' | 'pods'): Sce
       visits.filter(({ endedAt }) => endedAt <= curedAt),
     );
     const delay = machineDelay(visits);
-    findings.inTime('All pods fresh again after', recoveryMs, RECOVERY_MS, delay);
-    findings.note('Reads refused with 503 and Retry-After', visits.filter(isRefusal).length);
+    findings.inTime('Recovery', recoveryMs, RECOVERY_MS, delay);
+    findings.note('Reads refused with 503', visits.filter(isRefusal).length);
     findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
-    findings.inTime('Slowest refusal', slowest(visits.filter(isRefusal)), DEADLINE_MS, delay);
+    findings.inTime('Slowest 503', slowest(visits.filter(isRefusal)), DEADLINE_MS, delay);
 
     // Each pod may try once, to have the source's own error for its callers.
     const mostLoads = MOST_LOADS_PER_WINDOW + fleet.size.pods;
     if (witness === 'pods') {
       const rate = loadsSince / TRENDING_KEYS.length / Math.max(1, windows);
-      return findings.atMost('Mean loads of a trending key in 5 s', rate, mostLoads, givenRedis);
+      return findings.atMost('Mean loads of a ranking in 5 s', rate, mostLoads, givenRedis);
     }
     const trending = mostInWindow(await fleet.postgres.loads('trending', since, curedAt));
     const prices = mostInWindow(await fleet.postgres.loads('price', since, curedAt));
-    findings.atMost('Most loads of a trending key in 5 s', trending, mostLoads, givenRedis);
+    findings.atMost('Most loads of a ranking in 5 s', trending, mostLoads, givenRedis);
     findings.atMost('Most loads of a price in 5 s', prices, mostLoads, 'timed');
   };
 }
@@ -101,12 +101,7 @@ export const bothFail: Scenario = async (fleet, findings) => {
     states.filter((state) => state === 'degraded').length,
     states.length,
   );
-  findings.inTime(
-    'All pods fresh again after',
-    Date.now() - curedAt,
-    RECOVERY_MS,
-    machineDelay(visits),
-  );
+  findings.inTime('Recovery', Date.now() - curedAt, RECOVERY_MS, machineDelay(visits));
 };
 
 /** With Postgres down, waits until the last ranking built must have run out. Resolves to each pod's answers then. */

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
-import type { Findings } from '../findings.js';
+import type { Findings } from '../../figures/findings.js';
 import { type Fleet, type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { type Cure, OUTAGES, STALLED_RANKINGS } from '../outages.js';
-import { mostAtOnce } from '../postgres-view.js';
+import { mostAtOnce } from '../../harness/postgres-view.js';
 import { admitVisitors, hasFailed, hasWaited, isTrending } from '../visitors.js';
 
 const TURNS = 3;

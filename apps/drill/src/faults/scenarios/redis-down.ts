@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { median, min } from 'd3-array';
-import type { Findings } from '../findings.js';
-import { type Fleet, healthOf, type Scenario, TRENDING_KEYS } from '../fleet.js';
+import type { Findings } from '../../figures/findings.js';
+import { healthOf, type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { type Outage } from '../outages.js';
-import { mostPerKey, tooSoon } from '../postgres-view.js';
+import { mostPerKey, tooSoon } from '../../harness/postgres-view.js';
 import {
   admitVisitors,
   hasFailed,

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pod } from '../../harness/pod.js';
 import { type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { OUTAGES } from '../outages.js';
-import { tooSoon } from '../postgres-view.js';
+import { tooSoon } from '../../harness/postgres-view.js';
 import { admitVisitors, hasFailed } from '../visitors.js';
 import { judgeStaleLife, outlastStaleLife } from './postgres-down.js';
 
@@ -44,7 +44,7 @@ export const wrongClocks: Scenario = async (fleet, findings) => {
     visits.filter(({ endedAt }) => endedAt < until).filter(hasFailed),
   );
   findings.atLeast('Trending loads', loads.length, TRENDING_KEYS.length);
-  findings.none('Those before a refresh was due', extra, await fleet.givenRedis());
+  findings.none('Early rebuilds', extra, await fleet.givenRedis());
   judgeStaleLife(fleet, findings, [...visits, ...refusals]);
 };
 

@@ -16,8 +16,9 @@ export const VIEW_SETTINGS = {
 const LOG_FILE = 'log/drill.json';
 
 /** Each loader's statement, as a pattern that both JavaScript and Postgres understand. */
-const STATEMENTS = {
+export const STATEMENTS = {
   trending: '/\\* trending categories \\*/',
+  leaders: '/\\* home leaders \\*/',
   category: '/\\* trending listings \\*/',
   price: 'price_cents.* FROM listings WHERE id = \\$1$',
   write: 'UPDATE listings',
