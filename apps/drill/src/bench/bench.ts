@@ -71,17 +71,7 @@ export class Bench {
 
   /** Calls a route, given as `POST /sales`, with the admin token. Rejects unless it succeeds. */
   async call(pod: Pod, route: string, body?: object): Promise<void> {
-    const [method, path] = route.split(' ');
-    const response = await fetch(pod.url + path!, {
-      method,
-      headers: {
-        authorization: `Bearer ${this.stack.adminToken}`,
-        ...(body && { 'content-type': 'application/json' }),
-      },
-      body: JSON.stringify(body),
-    });
-    const answer = await response.text();
-    if (!response.ok) throw new Error(`${route} answered ${response.status}: ${answer}`);
+    await this.stack.client.call(pod, route, body);
   }
 
   /** Warms each contender up, then gives them turns. The order flips each round, to cancel drift. */

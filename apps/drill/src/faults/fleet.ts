@@ -98,12 +98,12 @@ export class Fleet {
     }
     await this.untilWell();
     for (const name of ['listing', 'category-trending']) {
-      const headers = { authorization: `Bearer ${this.stack.adminToken}` };
-      const url = `${this.pods[0]!.url}/admin/cache/${name}`;
-      await waitUntil(
-        async () => (await fetch(url, { method: 'DELETE', headers })).ok,
-        `an empty ${name} cache`,
-      );
+      const empty = (): Promise<boolean> =>
+        this.stack.client.call(this.pods[0]!, `DELETE /admin/cache/${name}`).then(
+          () => true,
+          () => false,
+        );
+      await waitUntil(empty, `an empty ${name} cache`);
     }
     this.redisErrorsBefore = await this.metric(REDIS_ERRORS);
   }

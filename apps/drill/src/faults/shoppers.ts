@@ -6,7 +6,7 @@ import type { Pod } from '../harness/pod.js';
 import type { Roster } from '../harness/roster.js';
 import type { Stack } from '../harness/stack.js';
 import { History } from '../history/history.js';
-import { FIELDS, Shop } from '../history/shop.js';
+import { checkRead, Shop } from '../history/shop.js';
 
 /** Several, since each has one write at a time, and that takes a second while two caches are live. */
 export const LISTINGS = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'];
@@ -61,12 +61,7 @@ export class Shoppers {
   private async read(random: Random): Promise<void> {
     await this.throughSomePod(random, async (pod) => {
       const id = pick(LISTINGS, random);
-      const ends = FIELDS.map((field) => ({
-        field,
-        end: this.history.beginRead(`${id}.${field}`),
-      }));
-      const versions = await this.shop.read(pod, id);
-      for (const { field, end } of ends) end(versions[field]);
+      await checkRead(this.history, id, () => this.shop.read(pod, id));
       this.counts.reads++;
     });
     await sleep(random() * PAUSE_MS.read);

@@ -14,6 +14,7 @@ import {
   startPostgres,
   startRedis,
 } from '#local-stack';
+import { Client } from './client.js';
 import { Pod, type Variables } from './pod.js';
 
 const CATALOG = fileURLToPath(new URL('../../../catalog-api/dist/main.js', import.meta.url));
@@ -29,6 +30,7 @@ export interface StackOptions {
 /** Private servers on loopback with the demo data, and the pods that run on them. */
 export class Stack {
   readonly adminToken: string = randomBytes(24).toString('hex');
+  readonly client: Client = new Client(this.adminToken);
   /** The drill's own connections, for looking on and for doing harm. */
   readonly sql: pg.Pool;
   readonly redisClient: Redis;

@@ -8,7 +8,7 @@ import type { Pod } from '../harness/pod.js';
 import { Roster } from '../harness/roster.js';
 import { Stack } from '../harness/stack.js';
 import { History } from './history.js';
-import { FIELDS, Shop, type Versions } from './shop.js';
+import { checkRead, FIELDS, Shop, type Versions } from './shop.js';
 import { judgeHistory, type Witnesses } from './verdict.js';
 
 const PODS = 3;
@@ -100,10 +100,8 @@ class Races implements Witnesses {
   private async read(random: Random): Promise<void> {
     this.counts.reads++;
     const id = pick(LISTINGS, random);
-    const reads = FIELDS.map((field) => ({ field, end: this.history.beginRead(`${id}.${field}`) }));
     const read = this.options.onHomePage ? 'readOnHomePage' : 'read';
-    const versions = await this.shop[read](pick(this.pods, random), id);
-    for (const { field, end } of reads) if (versions[field] !== undefined) end(versions[field]);
+    await checkRead(this.history, id, () => this.shop[read](pick(this.pods, random), id));
   }
 
   private async stall(random: Random): Promise<void> {

@@ -11,9 +11,9 @@ const BATCH = 1000;
 const [FEW, MANY] = [100, 100_000];
 /**
  * One call is too short to time, so a run of them is. Only the first finds live entries, but a
- * visit to each of those would take far longer than all the rest.
+ * visit to each of those would take about as long as all the rest, or longer.
  */
-const CALLS_IN_A_RUN = 200;
+const CALLS_IN_A_RUN = 1000;
 const TAG = 'all';
 
 const record = defineCache<number, number>({
@@ -103,7 +103,8 @@ function calls(bench: Bench, cache: StampedeCache, redis: string): Promise<Measu
     timed(work, () => cache.invalidateAll(record).then(() => fill(cache, BATCH)));
   return timeEach(bench, {
     '`peek`': onOne(async () => cache.peek(record, 0)),
-    '`get`': onOne(() => cache.get(record, 0)),
+    '`get`, near hit': onOne(() => cache.get(record, 0)),
+    '`get` of an absent key': timed(() => cache.get(record, -1)),
     '`set`': onOne(() => cache.set(record, 0, 0)),
     '`refresh`': onOne(() => cache.refresh(record, 0, () => 0)),
     '`transaction` with one `invalidate`': onOne(() =>
