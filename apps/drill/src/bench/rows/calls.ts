@@ -3,7 +3,7 @@ import { Registry } from 'prom-client';
 import { createCache, defineCache, registerMetrics, type StampedeCache } from '#cache';
 import { startRedis } from '#local-stack';
 import type { Bench, Row, Turn } from '../bench.js';
-import { type Measurement, ratio } from '../findings.js';
+import { type Measurement, medianOf, ratio } from '../findings.js';
 import { timed, timeEach } from '../one-at-a-time.js';
 import { millisecondsOf } from '../timing.js';
 
@@ -87,10 +87,13 @@ async function invalidations(
       return sample;
     };
   const series = await bench.alternate({ few: turn(few, FEW), many: turn(many, MANY) });
-  const ratios = Object.keys(INVALIDATIONS).map((name) => ({
-    ...ratio(series, `${name}, ms`, ['many', 'few'], { atMost: 1.25 }),
-    label: `\`${name}\`, time with 100,000 entries ÷ with 100`,
-  }));
+  const ratios = Object.keys(INVALIDATIONS).flatMap((name) => [
+    { label: `\`${name}\` of 100,000, ms`, value: medianOf(series.many!, `${name}, ms`) },
+    {
+      ...ratio(series, `${name}, ms`, ['many', 'few'], { atMost: 1.25 }),
+      label: 'That ÷ the time for 100',
+    },
+  ]);
   return { series, ratios };
 }
 
@@ -112,10 +115,8 @@ function calls(bench: Bench, cache: StampedeCache, redis: string): Promise<Measu
     ),
     '`expire`': onOne(() => cache.expire(record, 0)),
     '`expireMany` of 1,000': onAll(() => cache.expireMany(record, ids)),
-    '`expireAll`': onAll(() => cache.expireAll(record)),
+    '`expireAll`': onOne(() => cache.expireAll(record)),
     '`invalidateMany` of 1,000': onAll(() => cache.invalidateMany(record, ids)),
-    '`invalidateTag`': onAll(() => cache.invalidateTag(TAG)),
-    '`invalidateAll`': onAll(() => cache.invalidateAll(record)),
     '`open` and `close`': timed(async () => {
       const another = createCache({ redis });
       await another.open();
