@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { waitUntil } from '#local-stack';
 import type { Pod, Variables } from '../harness/pod.js';
 import type { Stack } from '../harness/stack.js';
-import type { Findings, Sample, Series } from './findings.js';
+import type { Measurement, Sample, Series } from './findings.js';
 import type { Peer } from './names.js';
 
 export interface Options {
@@ -17,7 +17,7 @@ export interface Row {
   readonly title: string;
   /** Of the demo data. Each row has servers of its own, so it starts with an empty Redis. */
   readonly scale: number;
-  measure(bench: Bench): Promise<Findings>;
+  measure(bench: Bench): Promise<Measurement>;
 }
 
 /** One contender's share of a round. */
@@ -71,17 +71,7 @@ export class Bench {
 
   /** Calls a route, given as `POST /sales`, with the admin token. Rejects unless it succeeds. */
   async call(pod: Pod, route: string, body?: object): Promise<void> {
-    const [method, path] = route.split(' ');
-    const response = await fetch(pod.url + path!, {
-      method,
-      headers: {
-        authorization: `Bearer ${this.stack.adminToken}`,
-        ...(body && { 'content-type': 'application/json' }),
-      },
-      body: JSON.stringify(body),
-    });
-    const answer = await response.text();
-    if (!response.ok) throw new Error(`${route} answered ${response.status}: ${answer}`);
+    await this.stack.client.call(pod, route, body);
   }
 
   /** Warms each contender up, then gives them turns. The order flips each round, to cancel drift. */
