@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { checkGeneratedTests } from './generated-tests.js';
 import { checkExamples, checkFirstExample, createApp, type AppKind } from './nest-app.js';
 import { CHECKOUT, pack } from './project.js';
+import { checkSnippets } from './snippets.js';
 import { LIBRARY_NAME } from './sources.js';
 import { checkStandalone } from './standalone.js';
 import { checkTypeOrm } from './typeorm.js';
@@ -21,9 +22,10 @@ const APPS: (AppKind & { steps: Step[] })[] = [
   { nest: 12, format: 'cjs', ioredis: 5, steps: [checkFirstExample] },
 ];
 
-/** Installs the packed library in new projects, and runs its README's examples there. */
+/** Installs the packed library in new projects, and compiles and runs its manual's examples there. */
 export async function checkLibrary(folder: string): Promise<void> {
   const tarball = await pack(join(CHECKOUT, 'libs/cache'), folder);
+  await checkSnippets(join(folder, 'snippets'), tarball);
   const standalone = join(folder, 'standalone');
   await checkStandalone(standalone, tarball);
   await assertShipsNoTests(join(standalone, 'node_modules', LIBRARY_NAME));

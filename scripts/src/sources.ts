@@ -5,8 +5,11 @@ import { CHECKOUT } from './project.js';
 
 export const LIBRARY_NAME = 'nestjs-stampede-cache';
 
-/** A TypeScript block whose first line names its file. */
-const EXAMPLE = /^```ts\n\/\/ (src\/\S+)\n(.*?)^```/gms;
+/** The library's manual, apart from the README that ships in the package. */
+const PAGES = ['docs/library.md', 'docs/migrating.md'];
+
+const TYPESCRIPT_BLOCK = /^ *```(?:ts|typescript)[^\n]*\n(.*?)^ *```/gms;
+const FILE_NAME = /^ *\/\/ (src\/\S+\.ts)\n/;
 
 /** Lays folders of `scripts/consumer` over the project. */
 export async function copySources(project: string, ...folders: string[]): Promise<void> {
@@ -15,13 +18,28 @@ export async function copySources(project: string, ...folders: string[]): Promis
   }
 }
 
-/** Writes the installed README's examples as they stand: those whose path is matched. */
-export async function writeExamples(project: string, paths: RegExp): Promise<void> {
-  const readme = await readFile(join(project, 'node_modules', LIBRARY_NAME, 'README.md'), 'utf8');
-  const examples = [...readme.matchAll(EXAMPLE)].filter(([, path]) => paths.test(path!));
-  assert.ok(examples.length > 0, `The README has no example that matches ${paths}`);
-  for (const [, path, code] of examples) {
-    await mkdir(join(project, dirname(path!)), { recursive: true });
-    await writeFile(join(project, path!), code!);
+/** Writes the manual's examples whose path is matched, as they stand, and returns those paths. */
+export async function writeExamples(project: string, paths: RegExp): Promise<string[]> {
+  const examples = [...(await readExamples(project))].filter(([path]) => paths.test(path));
+  assert.ok(examples.length > 0, `The manual has no example that matches ${paths}`);
+  for (const [path, code] of examples) {
+    await mkdir(join(project, dirname(path)), { recursive: true });
+    await writeFile(join(project, path), code);
   }
+  return examples.map(([path]) => path);
+}
+
+/** Each block's code by its path. A block with no path of its own would go unchecked, so it fails. */
+async function readExamples(project: string): Promise<Map<string, string>> {
+  const readme = join(project, 'node_modules', LIBRARY_NAME, 'README.md');
+  const examples = new Map<string, string>();
+  for (const page of [readme, ...PAGES.map((each) => join(CHECKOUT, each))]) {
+    for (const [, code = ''] of (await readFile(page, 'utf8')).matchAll(TYPESCRIPT_BLOCK)) {
+      const path = FILE_NAME.exec(code)?.[1];
+      assert.ok(path, `${page}: start this block with a line such as "// src/name.ts":\n${code}`);
+      assert.ok(!examples.has(path), `${page}: another block is already named ${path}`);
+      examples.set(path, code);
+    }
+  }
+  return examples;
 }

@@ -24,7 +24,7 @@ const SHOWN = {
   team: { name: 'Core' },
 };
 
-/** Adds TypeORM and GraphQL to a Nest 11 app that has the README's examples. */
+/** Adds TypeORM and GraphQL to a Nest 11 app that has the manual's examples. */
 export async function checkTypeOrm(app: string): Promise<void> {
   await npm(app, 'install', ...PACKAGES);
   await writeExamples(app, /reprice/);

@@ -24,7 +24,7 @@ export interface Token {
 
 const names = new Map([['1', 'Ada']]);
 
-/** The README's data access. Each answer has a random `load`, which tells one load from another. */
+/** The manual's data access. Each answer has a random `load`, which tells one load from another. */
 export const db = {
   ratesDelayMs: 0,
   product: async (shop: string, id: string): Promise<Product> => ({

@@ -11,7 +11,7 @@ import { TokenService } from './token.service.js';
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
 
-/** Puts the README's batch, lifetime, get, set and spans within reach of HTTP. */
+/** Puts the manual's batch, lifetime, get, set and spans within reach of HTTP. */
 @Controller()
 export class CallsController {
   constructor(

@@ -1,4 +1,4 @@
-// Boots the README's examples, which the install check writes beside this file.
+// Boots the manual's examples, which the install check writes beside this file.
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';

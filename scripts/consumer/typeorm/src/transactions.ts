@@ -1,4 +1,4 @@
-// Runs the README's two transactions against Postgres, and exits with 1 if either misbehaves.
+// Runs the manual's two transactions against Postgres, and exits with 1 if either misbehaves.
 import { strict as assert } from 'node:assert';
 import { createCache } from 'nestjs-stampede-cache';
 import { Client } from 'pg';
