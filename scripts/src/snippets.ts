@@ -7,6 +7,7 @@ import { copySources, writeExamples } from './sources.js';
 const PACKAGES = [
   'typescript@6',
   '@types/node@20',
+  '@types/pg@8',
   '@nestjs/common@12',
   '@nestjs/core@12',
   '@nestjs/cache-manager@12',
