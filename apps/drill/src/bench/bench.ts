@@ -56,11 +56,9 @@ export class Bench {
   }
 
   /** Starts the service as shipped, and waits out the rebuilds that seeding has asked for. */
-  async startService({ guarded = false, corsOrigin = '' } = {}): Promise<Pod> {
-    const preload = new URL('contenders/guard-trending.js', import.meta.url).href;
-    const flags = [...this.profilerFlags(), ...(guarded ? ['--import', preload] : [])];
-    const variables = { CORS_ORIGINS: corsOrigin };
-    const pod = await this.stack.startPod(variables, [...flags, pathOf(SERVICE), 'serve']);
+  async startService({ corsOrigin = '' } = {}): Promise<Pod> {
+    const args = [...this.profilerFlags(), pathOf(SERVICE), 'serve'];
+    const pod = await this.stack.startPod({ CORS_ORIGINS: corsOrigin }, args);
     await waitUntil(
       async () => (await this.stack.sql.query('SELECT FROM cache_outbox LIMIT 1')).rowCount === 0,
       'the outbox to empty',

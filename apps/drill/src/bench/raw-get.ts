@@ -9,14 +9,14 @@ export interface RawResponse {
   readonly body: Buffer;
 }
 
-/** Unlike `fetch`, adds no header and leaves the body encoded. Rejects unless it gets 200 or 304. */
+/** Unlike `fetch`, adds no header and leaves the body encoded. Rejects unless it gets 200. */
 export async function rawGet(url: string, headers: IncomingHttpHeaders = {}): Promise<RawResponse> {
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     get(url, { headers }, resolve).on('error', reject);
   });
   const { statusCode: status } = response;
   const body = await buffer(response);
-  if (status === 200 || status === 304) return { status, headers: response.headers, body };
+  if (status === 200) return { status, headers: response.headers, body };
   throw new Error(`GET ${url} answered ${status}: ${body.toString()}`);
 }
 

@@ -8,6 +8,7 @@ import { LIBRARY_PEERS } from './names.js';
 
 const PACKAGES = [
   '@nestjs/core',
+  'express',
   'fastify',
   '@fastify/compress',
   'ioredis',
@@ -27,7 +28,7 @@ export async function describeSetting(stack: Stack, options: Options): Promise<s
     `Hardware: ${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, ${type()} ${machine()}. The load and all servers share them.`,
     `Versions: Node ${process.versions.node}, Postgres ${rows[0]?.server_version}, Redis ${redis}, ${PACKAGES.map(withVersion).join(', ')}.`,
     `Method: after a warm-up, the contenders alternate for ${rounds} rounds of ${seconds} s. Figures are medians, and a ratio is the median of the rounds' ratios.`,
-    'Contenders: ours runs as shipped, with metrics on. On routes, the peers run on Nest and Fastify with no validation, metrics or logging, cache the object that the handler returns (in the `text` row, its JSON), and are checked to send the same body. `node:http` replays a finished buffer, and is the limit.',
+    'Contenders: ours runs as shipped, with metrics on. On routes, the peers run on Nest with no metrics or logging, validate only where the row says so, cache the object that the handler returns, and are checked to send the same body. The limit is `node:http` replaying a finished buffer, or on Express a Nest route with no body.',
     ...(profile === undefined ? [] : ['Ours ran under the profiler, which slows it down.']),
   );
 }

@@ -16,12 +16,12 @@ export const WRK: SystemProgram = {
 export const CPU = 'µs of CPU a request';
 export const RATE = 'requests a second';
 
+const CONNECTIONS = 64;
+
 export interface Traffic {
   /** Requested in a cycle. */
   readonly paths: readonly string[];
   readonly headers?: Headers;
-  /** Default 64. */
-  readonly connections?: number;
 }
 
 interface Summary {
@@ -66,12 +66,12 @@ export async function saturate(pod: Pod, traffic: Traffic, seconds: number): Pro
 }
 
 async function wrk(url: string, traffic: Traffic, seconds: number): Promise<Summary> {
-  const { paths, headers, connections = 64 } = traffic;
+  const { paths, headers } = traffic;
   const folder = await mkdtemp(join(tmpdir(), 'catalog-bench-'));
   try {
     const script = join(folder, 'cycle.lua');
     await writeFile(script, SCRIPT);
-    const load = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout=10s', '-s', script];
+    const load = ['-t1', `-c${CONNECTIONS}`, `-d${seconds}s`, '--timeout=10s', '-s', script];
     const lines = Object.entries(headers ?? {}).map(([name, value]) => `-H${name}: ${value}`);
     const { stdout } = await execa(WRK.command, [...load, ...lines, url], {
       input: paths.join('\n'),

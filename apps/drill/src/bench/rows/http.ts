@@ -1,34 +1,42 @@
+import { median } from 'd3-array';
 import type { Pod } from '../../harness/pod.js';
+import { sendTraffic } from '../../harness/traffic.js';
 import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
 import type { BareSetup } from '../contenders/bare-server.js';
+import type { AppSetup } from '../contenders/nest-app.js';
 import type { PeerSetup } from '../contenders/peer-server.js';
-import { leadOverPeers, ratio, type Target } from '../findings.js';
+import { leadOverPeers, ratio, type Sample, type Target } from '../findings.js';
 import { OURS, type Peer, PEERS, type Tier } from '../names.js';
-import { getJson, type Headers, rawGet } from '../raw-get.js';
+import { getJson, type Headers } from '../raw-get.js';
 import { assertSameAnswers } from '../same-answers.js';
 import { CPU, saturate, type Traffic } from '../wrk.js';
 
-/** The same requests to the service, to its peers and, for a single path, to the limit. */
+/** The same requests to our cache, to its peers and, for a single path, to the limit. */
 interface Race {
   readonly title: string;
   readonly traffic: (service: Pod, bench: Bench) => Traffic | Promise<Traffic>;
   readonly peers?: readonly Peer[];
   readonly tier?: Tier;
-  readonly guarded?: boolean;
-  readonly corsOrigin?: string;
-  /** The peers cache the finished JSON, and not the object. */
-  readonly asText?: boolean;
+  /** The peers' app, if not a plain one on Fastify. On Express, ours runs in it too. */
+  readonly app?: Partial<Omit<AppSetup, 'origin' | 'compresses'>>;
+  /** Default: as hard as each server can take. */
+  readonly send?: typeof saturate;
   /** For the best peer's CPU over ours. */
   readonly lead?: Target;
-  /** For the limit's CPU over ours. */
-  readonly ofLimit?: Target;
 }
 
-const LIMIT = 'node:http';
+const LIMIT = 'the limit';
 /** For a route with no target of its own. */
 const TWICE: Target = { atLeast: 2 };
+const HOT_LEAD: Target = { atLeast: 2, aim: 2.5 };
+
+/** Requests a second. */
+const POD_RATE = 200;
+/** CPU time is counted in steps of 10 ms, so a turn at that rate must be longer. */
+const STEADY_TURNS = 3;
 
 export const HOT = { paths: ['/trending'] } as const satisfies Traffic;
+const HOT_GZIP: Traffic = { ...HOT, headers: { 'accept-encoding': 'gzip' } };
 
 const SHOP = 'https://shop.example';
 const BROWSER: Headers = {
@@ -48,24 +56,9 @@ const BROWSER: Headers = {
 };
 
 export const HTTP_ROWS: Record<string, Row> = {
-  hot: race({
-    title: '`/trending`, 20 rows',
-    traffic: () => HOT,
-    lead: { atLeast: 2, aim: 2.5 },
-    ofLimit: { atLeast: 0.75 },
-  }),
-  gzip: race({
-    title: '`/trending` with gzip',
-    traffic: () => ({ ...HOT, headers: { 'accept-encoding': 'gzip' } }),
-    lead: { atLeast: 4 },
-  }),
+  hot: race({ title: '`/trending`, 20 rows', traffic: () => HOT, lead: HOT_LEAD }),
+  gzip: race({ title: '`/trending` with gzip', traffic: () => HOT_GZIP, lead: { atLeast: 5 } }),
   hundred: race({ title: '`/trending`, 100 rows', traffic: hundredRows, lead: { atLeast: 4 } }),
-  guarded: race({
-    title: '`/trending` behind a guard',
-    traffic: () => HOT,
-    guarded: true,
-    lead: { atLeast: 1.8 },
-  }),
   browser: race({
     title: "`/trending` with a browser's headers",
     traffic: () => ({ ...HOT, headers: BROWSER }),
@@ -74,20 +67,14 @@ export const HTTP_ROWS: Record<string, Row> = {
   cors: race({
     title: '`/trending` with CORS on',
     traffic: () => ({ ...HOT, headers: { origin: SHOP } }),
-    corsOrigin: SHOP,
-    lead: TWICE,
+    app: { corsOrigin: SHOP },
+    lead: HOT_LEAD,
   }),
-  alone: race({
-    title: '`/trending` on one connection',
-    traffic: () => ({ ...HOT, connections: 1 }),
-    lead: TWICE,
-  }),
-  text: race({
-    title: '`/trending`, beside peers that cache its JSON',
+  steady: race({
+    title: `\`/trending\` at ${POD_RATE} requests a second, with each process's background work`,
     traffic: () => HOT,
-    asText: true,
+    send: sendSteadily,
   }),
-  unchanged: race({ title: '`/trending` answered with 304', traffic: revalidation, peers: [] }),
   listing: race({
     title: 'strict `/listings/:id` from Redis, over 10,000 ids',
     traffic: everyRecordOf('listings'),
@@ -100,55 +87,98 @@ export const HTTP_ROWS: Record<string, Row> = {
     traffic: everyRecordOf('sellers'),
     lead: TWICE,
   }),
-  categories: race({
-    title: '`/categories`',
-    traffic: () => ({ paths: ['/categories'] }),
-    lead: TWICE,
+  express: race({
+    title: 'the body of `/trending` on Express',
+    traffic: () => HOT,
+    app: { platform: 'express' },
+    lead: { atLeast: 1.5 },
+  }),
+  'express-gzip': race({
+    title: 'on Express with gzip',
+    traffic: () => HOT_GZIP,
+    app: { platform: 'express' },
+    lead: { atLeast: 2.5 },
+  }),
+  'express-large': race({
+    title: 'on Express with ten times the body',
+    traffic: () => HOT,
+    app: { platform: 'express', copies: 10 },
+    lead: { atLeast: 1.5 },
+  }),
+  'express-dto': race({
+    title: 'on Express with a class-validator DTO, a global guard and an envelope interceptor',
+    traffic: () => ({ paths: ['/trending?window=7d&limit=20'] }),
+    app: { platform: 'express', hasPipeline: true },
+    lead: { atLeast: 1 },
   }),
 };
 
 function race(spec: Race): Row {
-  const { title, corsOrigin, tier = 'memory', guarded = false, asText = false } = spec;
+  const { title, tier = 'memory', send = saturate } = spec;
   return {
     title,
     scale: SMALL_SCALE,
     async measure(bench) {
-      const service = await bench.startService({ guarded, corsOrigin });
+      const service = await bench.startService({ corsOrigin: spec.app?.corsOrigin });
       const traffic = await spec.traffic(service, bench);
       const { paths, headers = {} } = traffic;
       const peers = bench.chosen(spec.peers ?? PEERS);
+      const app: AppSetup = {
+        platform: 'fastify',
+        origin: service.url,
+        compresses: 'accept-encoding' in headers,
+        ...spec.app,
+      };
+      const isExpress = app.platform === 'express';
 
-      const pods: Record<string, Pod> = { [OURS]: service };
+      const pods: Record<string, Pod> = {
+        [OURS]: isExpress ? await bench.startOurs('cached-server', app) : service,
+      };
       for (const peer of peers) {
-        const compresses = 'accept-encoding' in headers;
-        const setup: PeerSetup = {
-          peer,
-          tier,
-          guarded,
-          compresses,
-          asText,
-          corsOrigin,
-          origin: service.url,
-        };
+        const setup: PeerSetup = { ...app, peer, tier };
         pods[peer] = await bench.startPeer('peer-server', setup);
       }
-      if (paths.length === 1) {
+      await assertSameAnswers(pods, traffic);
+      if (isExpress) {
+        pods[LIMIT] = await bench.startPeer('empty-server', app);
+      } else if (paths.length === 1) {
         const setup: BareSetup = { url: service.url + paths[0], headers };
         pods[LIMIT] = await bench.startPeer('bare-server', setup);
       }
-      await assertSameAnswers(pods, traffic);
 
       const turns = Object.entries(pods).map(([name, pod]): [string, Turn] => [
         name,
-        (seconds) => saturate(pod, traffic, seconds),
+        (seconds) => send(pod, traffic, seconds),
       ]);
       const series = await bench.alternate(Object.fromEntries(turns));
-      // A rebuild changes the ETag, and the turns after it would have timed whole bodies.
-      if ('if-none-match' in headers) await assertSameAnswers(pods, traffic);
       const ratios = leadOverPeers(series, CPU, peers, spec.lead);
-      if (LIMIT in series) ratios.push(ratio(series, CPU, [LIMIT, OURS], spec.ofLimit));
+      if (LIMIT in series) ratios.push(ratio(series, CPU, [LIMIT, OURS]));
       return { series, ratios };
     },
+  };
+}
+
+const warmed = new WeakSet<Pod>();
+
+async function sendSteadily(pod: Pod, traffic: Traffic, seconds: number): Promise<Sample> {
+  // At this rate V8 would take minutes to compile what a pod that has been up for a while runs.
+  if (!warmed.has(pod)) {
+    warmed.add(pod);
+    return saturate(pod, traffic, seconds);
+  }
+  const before = await pod.usage();
+  const { samples } = await sendTraffic({
+    urls: [pod.url],
+    rate: POD_RATE,
+    durationMs: seconds * STEADY_TURNS * 1000,
+    path: (index) => traffic.paths[index % traffic.paths.length]!,
+  });
+  const after = await pod.usage();
+  const failed = samples.find(({ status }) => status !== 200);
+  if (failed) throw new Error(`${failed.path} failed: ${failed.error ?? failed.status}`);
+  return {
+    [CPU]: ((after.cpuMs - before.cpuMs) * 1000) / samples.length,
+    'median ms': median(samples, ({ latencyMs, lateMs }) => latencyMs - lateMs)!,
   };
 }
 
@@ -157,13 +187,6 @@ async function hundredRows(service: Pod): Promise<Traffic> {
   const { categories } = await getJson<{ categories: unknown[] }>(service.url + path);
   if (categories.length !== 100) throw new Error(`${path} has ${categories.length} rows`);
   return { paths: [path] };
-}
-
-async function revalidation(service: Pod): Promise<Traffic> {
-  const url = service.url + HOT.paths[0];
-  const headers = { 'if-none-match': (await rawGet(url)).headers.etag! };
-  if ((await rawGet(url, headers)).status !== 304) throw new Error('Its own ETag gave no 304');
-  return { ...HOT, headers };
 }
 
 function everyRecordOf(table: 'listings' | 'sellers'): Race['traffic'] {

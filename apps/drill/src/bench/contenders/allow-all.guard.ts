@@ -1,8 +1,0 @@
-import { type CanActivate, Injectable } from '@nestjs/common';
-
-@Injectable()
-export class AllowAllGuard implements CanActivate {
-  canActivate(): boolean {
-    return true;
-  }
-}
