@@ -1,3 +1,4 @@
+import type { Audience } from '../core/key.js';
 import type { Request } from '../http/transport.js';
 import { fingerprint } from '../values/codecs.js';
 import { CallKey, FieldsRead, partsOf } from './call-key.js';
@@ -43,6 +44,15 @@ export class RouteInputs {
     private readonly parameters: Parameters,
     private readonly entries: Entries,
   ) {}
+
+  audienceOf(request: Request): Audience | undefined {
+    const { audience, name } = this.spec;
+    if (audience === 'everyone') return undefined;
+    const named = audience(request);
+    if (Array.isArray(named) ? named.length > 0 && named.every(isName) : isName(named))
+      return named;
+    throw new TypeError(`@Cached ${name}: its audience named nobody for this request.`);
+  }
 
   plan(args: readonly unknown[], request: Request, trustsView: boolean = true): Plan {
     const { sources } = this.parameters;
@@ -185,6 +195,10 @@ export class RouteInputs {
       ownKeys: () => (this.noteReadsMore(), Reflect.ownKeys(copy)),
     });
   }
+}
+
+function isName(part: unknown): boolean {
+  return part !== undefined && part !== null && part !== '' && typeof part !== 'object';
 }
 
 function fieldWith(value: unknown): PropertyDescriptor {
