@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DevalueError, parse, stringify } from 'devalue';
+import { DevalueError, stringify, unflatten } from 'devalue';
 import type { Codec } from '../core/definition.js';
 import { isPlain, refusalOf } from './json.js';
 
@@ -42,15 +42,16 @@ export function classCodec<Value>(classes: readonly Class[]): Codec<Value> {
   reducers.subclass = refuseSubclassOfBuiltIn;
 
   return {
-    encode(value): string {
+    // Not text, so that it is parsed once with its entry and not at each read.
+    encode(value): unknown {
       try {
-        return stringify(value, reducers);
+        return JSON.parse(stringify(value, reducers));
       } catch (error) {
         if (!(error instanceof DevalueError)) throw error;
         throw refusalOf(error.value, error.path);
       }
     },
-    decode: (text: string) => parse(text, revivers) as NonNullable<Value>,
+    decode: (flat: unknown[]) => unflatten(flat, revivers) as NonNullable<Value>,
   };
 }
 
