@@ -27,7 +27,8 @@ export async function createApp(settings: Settings): Promise<NestFastifyApplicat
     { bodyParser: false, abortOnError: false },
   );
   app.get(AdminGuard).protectWrites(adapter.getInstance());
-  if (settings.corsOrigins.length > 0) allowPublicReads(app, settings.corsOrigins);
+  if (settings.corsOrigins.length > 0)
+    allowPublicReads(adapter.getInstance(), settings.corsOrigins);
   serveDocs(app);
   servePage(app);
   return app.init();

@@ -1,5 +1,6 @@
 // The Nest app around a contender's route, which is the same for ours, the peers and the limit.
 import compress from '@fastify/compress';
+import cors from '@fastify/cors';
 import {
   type DynamicModule,
   Controller,
@@ -26,6 +27,7 @@ export interface AppSetup {
   /** The service, which the loader asks. */
   readonly origin: string;
   readonly compresses: boolean;
+  /** On Fastify only. */
   readonly corsOrigin?: string;
   /** With a class-validator DTO, a global guard and an interceptor that wraps each body. */
   readonly hasPipeline?: boolean;
@@ -69,7 +71,6 @@ export async function serve(controller: Type, imports: DynamicModule[] = []): Pr
   class AppModule {}
 
   const app = await (platform === 'express' ? onExpress : onFastify)(AppModule);
-  if (corsOrigin) app.enableCors({ origin: [corsOrigin] });
   if (hasPipeline) {
     app.useGlobalPipes(new ValidationPipe({ transform: true, whitelist: true }));
     app.useGlobalGuards({ canActivate: () => true });
@@ -88,5 +89,7 @@ async function onFastify(module: Type): Promise<INestApplication> {
   const adapter = new FastifyAdapter({ skipMiddie: true });
   // Only where a row needs it, since it hooks every reply. One call is cheaper than a zlib stream.
   if (compresses) await adapter.getInstance().register(compress, { syncThreshold: 65_536 });
+  // Cheaper than Nest's `enableCors`, which copies the headers to Node's response.
+  if (corsOrigin) await adapter.getInstance().register(cors, { origin: [corsOrigin] });
   return NestFactory.create(module, adapter, { logger: ['error'] });
 }
