@@ -3,11 +3,12 @@ import onHeaders from 'on-headers';
 import { andThen } from '../core/eventual.js';
 import type { Representation } from './representation.js';
 import { canFinish, finish, type Reply, type Request, type Transport } from './transport.js';
+import { afterOtherRequests } from './turn.js';
 
 type Send = (this: Response, body?: unknown) => Response;
 
 interface Response extends Reply {
-  readonly req: Request;
+  req: Request;
   readonly app: { get(setting: string): unknown };
   json: Send;
   send: Send;
@@ -22,8 +23,9 @@ export class ExpressTransport implements Transport {
   /** Express's own methods. */
   private stock: Pick<Response, 'json' | 'send'> | undefined;
 
-  requestOf(response: Response): Request {
-    return response.req;
+  admit(response: Response): Promise<Request> {
+    const request = speedUp(response).req;
+    return afterOtherRequests().then(() => request);
   }
 
   sendsUnseen(response: Response): boolean {
@@ -67,6 +69,18 @@ export class ExpressTransport implements Transport {
     this.stock ??= stockMethods(response);
     return response.json === this.stock.json && response.send === this.stock.send;
   }
+}
+
+/**
+ * Express swaps each response's prototype, after which V8 gives it a shape that no other has, and
+ * another for each method that we wrap, so every access to it misses V8's caches. Deleting a field
+ * and putting it back makes it a hash table, which saves a quarter of a hit's CPU.
+ */
+function speedUp(response: Response): Response {
+  const { req } = response;
+  Reflect.deleteProperty(response, 'req');
+  response.req = req;
+  return response;
 }
 
 /** The deepest in the chain of prototypes, unless the app has patched Express itself. */

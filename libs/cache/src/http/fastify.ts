@@ -1,7 +1,7 @@
-import { setImmediate } from 'node:timers/promises';
 import type { FastifyInstance, FastifyReply, onSendHookHandler, RouteOptions } from 'fastify';
 import { Representation } from './representation.js';
 import { canFinish, finish, type Reply, type Request, type Transport } from './transport.js';
+import { afterOtherRequests } from './turn.js';
 
 /** Where `@RouteConfig` keeps what Nest passes on to Fastify as the route's `config`. */
 const ROUTE_CONFIG = '__fastify_route_config__';
@@ -37,7 +37,8 @@ export class FastifyTransport implements Transport {
     });
   }
 
-  requestOf(reply: Reply): Request {
+  /** The request has waited in a hook, so that Nest's guards and pipes run back to back as well. */
+  admit(reply: Reply): Request {
     return (reply as FastifyReply).request as Request;
   }
 
@@ -91,13 +92,6 @@ const sendFinished: onSendHookHandler = (request, reply, payload, done) => {
   else done(null, bytes);
 };
 
-let turn: Promise<void> | undefined;
-
-/**
- * Goes on once every request that is ready has been read. Answering them back to back, with no reads
- * in between, takes about a seventh less CPU.
- */
 function waitForOthers(_request: unknown, _reply: unknown, done: () => void): void {
-  turn ??= setImmediate().then(() => (turn = undefined));
-  void turn.then(() => done());
+  void afterOtherRequests().then(() => done());
 }

@@ -28,7 +28,8 @@ export interface Reply {
  * returns a body like any other, and these steps use its finished forms if it arrives unchanged.
  */
 export interface Transport {
-  requestOf(reply: Reply): Request;
+  /** Gives the reply's request, once the others that are ready have been read. */
+  admit(reply: Reply): Eventual<Request>;
   /** Whether a body would reach `JSON.stringify` with no hook, setting or wrapper of the app's. */
   sendsUnseen(reply: Reply, body: unknown): boolean;
   /** If the response's text turns out to be this one, it gets the ETag and the compressed forms. */

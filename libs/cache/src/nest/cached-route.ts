@@ -1,6 +1,6 @@
 import { ServiceUnavailableException } from '@nestjs/common';
 import { CacheUnavailableError } from '../core/errors.js';
-import type { Eventual } from '../core/eventual.js';
+import { andThen, type Eventual } from '../core/eventual.js';
 import { CacheHeaders } from '../http/cache-headers.js';
 import { isSent, type Reply, type Transport } from '../http/transport.js';
 import { notFound, type Call, type Entries, type Result } from './entries.js';
@@ -28,10 +28,11 @@ export class CachedRoute {
   }
 
   answer(controller: object, args: readonly unknown[], reply: Reply): Eventual<unknown> {
-    const request = this.transport.requestOf(reply);
-    const audience = this.inputs.audienceOf(request);
-    const exchange = { controller, request, reply, audience, isWaiting: true };
-    return this.read(exchange, this.inputs.plan(args, request));
+    return andThen(this.transport.admit(reply), (request) => {
+      const audience = this.inputs.audienceOf(request);
+      const exchange = { controller, request, reply, audience, isWaiting: true };
+      return this.read(exchange, this.inputs.plan(args, request));
+    });
   }
 
   private read(exchange: Exchange, plan: Plan): Eventual<unknown> {
