@@ -2,8 +2,8 @@ import type { Type } from '@nestjs/common';
 import { andThen } from '../core/eventual.js';
 import { isPlain, lossIn, refusalOf, toJson } from '../values/json.js';
 import { CallKey, partsOf } from './call-key.js';
-import { notFound, type Entries, type Result } from './entries.js';
-import type { Input, MethodSpec } from './metadata.js';
+import { notFound, type Call, type Entries, type Result } from './entries.js';
+import type { Input, Method, MethodSpec } from './metadata.js';
 import { packExactly, unpack, type Packed } from './packing.js';
 
 /** One `@Cacheable` method. The constructor throws if the key could not see all its parameters. */
@@ -29,8 +29,7 @@ export class CachedMethod {
     const { spec, entries } = this;
     try {
       const key = this.keyOf(spec.toArgs ? spec.toArgs(...params) : params[0], params);
-      const run = (): unknown => spec.original.apply(instance, params);
-      const call = { key, audience: undefined, run, pack, readsMore };
+      const call = new MethodCall(key, spec.original, instance, params);
       return Promise.resolve(andThen(entries.read(call), this.resultOf));
     } catch (error) {
       return Promise.reject(error);
@@ -62,9 +61,28 @@ export class CachedMethod {
       : notFound(stored);
 }
 
-function pack(value: NonNullable<unknown>, isShared: boolean): Packed {
-  if (isShared) refuseUnlessJson(value);
-  return packExactly(value);
+class MethodCall implements Call {
+  readonly audience: undefined;
+
+  constructor(
+    readonly key: CallKey,
+    private readonly method: Method,
+    private readonly instance: object,
+    private readonly params: unknown[],
+  ) {}
+
+  run(): unknown {
+    return this.method.apply(this.instance, this.params);
+  }
+
+  pack(value: NonNullable<unknown>, isShared: boolean): Packed {
+    if (isShared) refuseUnlessJson(value);
+    return packExactly(value);
+  }
+
+  readsMore(): boolean {
+    return false;
+  }
 }
 
 /** A shared entry is plain JSON, in which a `Date` would turn into text behind the method's types. */
@@ -72,10 +90,6 @@ function refuseUnlessJson(value: unknown): void {
   toJson(value);
   const loss = lossIn(value, false);
   if (loss) throw refusalOf(loss.value, loss.path);
-}
-
-function readsMore(): boolean {
-  return false;
 }
 
 /** With none, it takes a rest parameter or has no use for any. */

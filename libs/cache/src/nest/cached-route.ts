@@ -3,21 +3,21 @@ import { CacheUnavailableError } from '../core/errors.js';
 import { andThen, type Eventual } from '../core/eventual.js';
 import { CacheHeaders } from '../http/cache-headers.js';
 import { isSent, type Reply, type Transport } from '../http/transport.js';
-import { notFound, type Call, type Entries, type Result } from './entries.js';
+import { notFound, type Entries, type Result } from './entries.js';
 import type { RouteSpec } from './metadata.js';
 import type { Pipeline } from './pipeline.js';
 import { RouteBodies } from './route-bodies.js';
-import { runHandler, type Exchange } from './route-handler.js';
+import { Exchange, RouteCall } from './route-call.js';
 import { RouteInputs, type Plan } from './route-inputs.js';
 
 /** One `@Cached` route. It runs in the handler's place, and returns or throws what that would. */
 export class CachedRoute {
-  private readonly inputs: RouteInputs;
+  readonly inputs: RouteInputs;
+  readonly bodies: RouteBodies;
   private readonly headers: CacheHeaders;
-  private readonly bodies: RouteBodies;
 
   constructor(
-    private readonly spec: RouteSpec,
+    readonly spec: RouteSpec,
     private readonly entries: Entries,
     pipeline: Pipeline,
     private readonly transport: Transport,
@@ -29,22 +29,13 @@ export class CachedRoute {
 
   answer(controller: object, args: readonly unknown[], reply: Reply): Eventual<unknown> {
     return andThen(this.transport.admit(reply), (request) => {
-      const audience = this.inputs.audienceOf(request);
-      const exchange = { controller, request, reply, audience, isWaiting: true };
+      const exchange = new Exchange(controller, request, reply, this.inputs.audienceOf(request));
       return this.read(exchange, this.inputs.plan(args, request));
     });
   }
 
   private read(exchange: Exchange, plan: Plan): Eventual<unknown> {
-    const call: Call = {
-      key: plan.key,
-      audience: exchange.audience,
-      run: ({ signal }) => runHandler(this.spec, this.inputs, exchange, plan, signal),
-      pack: (body, isShared) =>
-        isShared ? { plain: body } : this.bodies.pack(body, exchange.reply),
-      readsMore: () => this.inputs.known.readsMore,
-    };
-    const result = this.entries.read(call);
+    const result = this.entries.read(new RouteCall(this, exchange, plan));
     if (!(result instanceof Promise)) return this.respond(exchange, plan, result);
     return result.then(
       (settled) => this.respond(exchange, plan, settled),

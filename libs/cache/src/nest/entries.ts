@@ -12,7 +12,11 @@ import type { CallKey } from './call-key.js';
 import type { Spec } from './metadata.js';
 import { encodeExactly, type Packed } from './packing.js';
 
-/** One call of a cached route or method. */
+/**
+ * One call of a cached route or method. Make it, and what it holds, with `new`. Misses keep these
+ * alive for long, and after a run of them V8 would allocate an object literal as long-lived for good,
+ * which keeps every later request from being collected young and makes hits half as dear again.
+ */
 export interface Call {
   readonly key: CallKey;
   readonly audience: Audience | undefined;

@@ -19,14 +19,16 @@ interface Known {
 type Role = 'key' | 'rest' | 'view' | 'unused';
 
 /** One request's inputs. It holds for as long as `known` is the route's. */
-export interface Plan {
-  readonly known: Known;
-  /** Whether a view that has never run is taken to read all that it could. */
-  readonly trustsView: boolean;
-  readonly args: readonly unknown[];
-  /** The `@Query` and `@Param` values, and the other parts of the path and the host, in one object. */
-  readonly input: Input;
-  readonly key: CallKey;
+export class Plan {
+  constructor(
+    readonly known: Known,
+    /** Whether a view that has never run is taken to read all that it could. */
+    readonly trustsView: boolean,
+    readonly args: readonly unknown[],
+    /** The `@Query` and `@Param` values, and the other parts of the path and the host, in one object. */
+    readonly input: Input,
+    readonly key: CallKey,
+  ) {}
 }
 
 /**
@@ -62,7 +64,7 @@ export class RouteInputs {
     const untaken = untakenFrom(request, sources, args);
     for (const [name, value] of untaken) input[name] = value;
     const key = new CallKey(reader, input, true);
-    const plan = { known: this.known, trustsView, args, input, key };
+    const plan = new Plan(this.known, trustsView, args, input, key);
 
     for (const source of sources) {
       const fields = fieldsOf(source, args);
