@@ -23,9 +23,10 @@ export class ExpressTransport implements Transport {
   /** Express's own methods. */
   private stock: Pick<Response, 'json' | 'send'> | undefined;
 
-  admit(response: Response): Promise<Request> {
-    const request = speedUp(response).req;
-    return afterOtherRequests().then(() => request);
+  async admit(response: Response): Promise<Request> {
+    speedUp(response);
+    await afterOtherRequests();
+    return response.req;
   }
 
   sendsUnseen(response: Response): boolean {
@@ -76,11 +77,10 @@ export class ExpressTransport implements Transport {
  * another for each method that we wrap, so every access to it misses V8's caches. Deleting a field
  * and putting it back makes it a hash table, which saves a quarter of a hit's CPU.
  */
-function speedUp(response: Response): Response {
+function speedUp(response: Response): void {
   const { req } = response;
   Reflect.deleteProperty(response, 'req');
   response.req = req;
-  return response;
 }
 
 /** The deepest in the chain of prototypes, unless the app has patched Express itself. */
