@@ -137,6 +137,16 @@ describe('CORS', () => {
     expect(await allowed(app.admin.delete('/sales/x').expect(204))).toBeUndefined();
     expect(await allowed(plain.http.get('/categories').expect(200))).toBeUndefined();
   });
+
+  it.each([
+    ['a refused write', () => app.http.post('/sellers').expect(401)],
+    ['a write to no route', () => app.admin.post('/nothing').expect(404)],
+    ['an admin read', () => app.admin.get('/admin/cache').expect(200)],
+    ["a write's preflight", () => preflight('/sellers', 'POST')],
+  ])('gives %s no CORS header of any kind', async (_, call) => {
+    const { headers } = await call().set('Origin', SHOP);
+    expect(Object.keys(headers).filter((name) => name.startsWith('access-control-'))).toEqual([]);
+  });
 });
 
 describe('OpenAPI', () => {
