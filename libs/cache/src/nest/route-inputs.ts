@@ -1,3 +1,4 @@
+import type { Audience } from '../core/key.js';
 import type { Request } from '../http/transport.js';
 import { fingerprint } from '../values/codecs.js';
 import { CallKey, FieldsRead, partsOf } from './call-key.js';
@@ -18,14 +19,16 @@ interface Known {
 type Role = 'key' | 'rest' | 'view' | 'unused';
 
 /** One request's inputs. It holds for as long as `known` is the route's. */
-export interface Plan {
-  readonly known: Known;
-  /** Whether a view that has never run is taken to read all that it could. */
-  readonly trustsView: boolean;
-  readonly args: readonly unknown[];
-  /** The `@Query` and `@Param` values, and the other parts of the path and the host, in one object. */
-  readonly input: Input;
-  readonly key: CallKey;
+export class Plan {
+  constructor(
+    readonly known: Known,
+    /** Whether a view that has never run is taken to read all that it could. */
+    readonly trustsView: boolean,
+    readonly args: readonly unknown[],
+    /** The `@Query` and `@Param` values, and the other parts of the path and the host, in one object. */
+    readonly input: Input,
+    readonly key: CallKey,
+  ) {}
 }
 
 /**
@@ -44,6 +47,15 @@ export class RouteInputs {
     private readonly entries: Entries,
   ) {}
 
+  audienceOf(request: Request): Audience | undefined {
+    const { audience, name } = this.spec;
+    if (audience === 'everyone') return undefined;
+    const named = audience(request);
+    if (Array.isArray(named) ? named.length > 0 && named.every(isName) : isName(named))
+      return named;
+    throw new TypeError(`@Cached ${name}: its audience named nobody for this request.`);
+  }
+
   plan(args: readonly unknown[], request: Request, trustsView: boolean = true): Plan {
     const { sources } = this.parameters;
     const { reader, shares } = this.entries;
@@ -52,7 +64,7 @@ export class RouteInputs {
     const untaken = untakenFrom(request, sources, args);
     for (const [name, value] of untaken) input[name] = value;
     const key = new CallKey(reader, input, true);
-    const plan = { known: this.known, trustsView, args, input, key };
+    const plan = new Plan(this.known, trustsView, args, input, key);
 
     for (const source of sources) {
       const fields = fieldsOf(source, args);
@@ -185,6 +197,10 @@ export class RouteInputs {
       ownKeys: () => (this.noteReadsMore(), Reflect.ownKeys(copy)),
     });
   }
+}
+
+function isName(part: unknown): boolean {
+  return part !== undefined && part !== null && part !== '' && typeof part !== 'object';
 }
 
 function fieldWith(value: unknown): PropertyDescriptor {
