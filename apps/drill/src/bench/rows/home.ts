@@ -1,39 +1,78 @@
+import { range } from 'd3-array';
+import type { Pod } from '../../harness/pod.js';
 import type { HomeBlock } from '../../history/shop.js';
-import { type Row, SMALL_SCALE, type Turn } from '../bench.js';
-import { ratio } from '../findings.js';
+import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
+import type { AppSetup } from '../contenders/nest-app.js';
+import { leadOverPeers, type Measurement, ratio } from '../findings.js';
+import { OURS } from '../names.js';
 import { getJson } from '../raw-get.js';
+import { assertSameAnswers } from '../same-answers.js';
 import { CPU, saturate } from '../wrk.js';
 
-const PER_PAGE = 'µs of CPU a page';
+/** The only peer that has an `mget`. */
+const PEER = 'cache-manager';
+const APART = 'separate requests';
 
 export const HOME_ROWS: Record<string, Row> = {
   home: block(8, 4),
   'home-large': block(20, 12),
+  ids: prices(50),
 };
 
-/** Beside it, the requests that give a client the same block: a ranking, one for each category, and the prices. */
 function block(categories: number, listings: number): Row {
   return {
-    title: `\`/home\`, ${categories} categories of ${listings} listings, beside a request for each`,
+    title: `\`/home\`, ${categories} categories of ${listings} listings`,
     scale: SMALL_SCALE,
     async measure(bench) {
       const pod = await bench.startService();
       const home = `/home?categories=${categories}&listings=${listings}`;
       const shown = (await getJson<HomeBlock>(pod.url + home)).categories;
-      const apart = [
+      // The requests that give a client the same block: a ranking, one for each category, the prices.
+      const paths = [
         `/trending?limit=${categories}`,
         ...shown.map(({ slug }) => `/trending/${slug}?limit=${listings}`),
         ...shown.flatMap((category) => category.listings.map(({ id }) => `/listings/${id}`)),
       ];
-      if (apart.length < categories * listings) throw new Error(`${home} is far from full`);
-      const page =
-        (paths: string[]): Turn =>
-        async (seconds) => {
-          const sample = await saturate(pod, { paths }, seconds);
-          return { ...sample, [PER_PAGE]: sample[CPU]! * paths.length };
-        };
-      const series = await bench.alternate({ home: page([home]), apart: page(apart) });
-      return { series, ratios: [ratio(series, PER_PAGE, ['apart', 'home'], { atLeast: 5 })] };
+      if (paths.length < categories * listings) throw new Error(`${home} is far from full`);
+      const apart: Turn = async (seconds) => {
+        const sample = await saturate(pod, { paths }, seconds);
+        return { ...sample, [CPU]: sample[CPU]! * paths.length };
+      };
+      const { series, ratios } = await raceMget(bench, pod, [home], { [APART]: apart });
+      return { series, ratios: [...ratios, ratio(series, CPU, [APART, OURS], { atLeast: 5 })] };
     },
   };
+}
+
+function prices(count: number): Row {
+  return {
+    title: `\`/listings?ids=\`, ${count} at a time of 10,000`,
+    scale: SMALL_SCALE,
+    async measure(bench) {
+      const { rows } = await bench.stack.sql.query<{ id: string }>(
+        'SELECT id FROM listings ORDER BY random()',
+      );
+      const ids = rows.map(({ id }) => id);
+      const lists = range(0, ids.length, count).map((at) => ids.slice(at, at + count));
+      const paths = lists.map((list) => `/listings?ids=${list.join()}`);
+      return raceMget(bench, await bench.startService(), paths);
+    },
+  };
+}
+
+async function raceMget(
+  bench: Bench,
+  service: Pod,
+  paths: string[],
+  others: Record<string, Turn> = {},
+): Promise<Measurement> {
+  const setup: AppSetup = { platform: 'fastify', origin: service.url, compresses: false };
+  const peer = await bench.startPeer('mget-server', setup);
+  await assertSameAnswers({ [OURS]: service, [PEER]: peer }, { paths });
+  const series = await bench.alternate({
+    [OURS]: (seconds) => saturate(service, { paths }, seconds),
+    [PEER]: (seconds) => saturate(peer, { paths }, seconds),
+    ...others,
+  });
+  return { series, ratios: leadOverPeers(series, CPU, [PEER], { atLeast: 2 }) };
 }

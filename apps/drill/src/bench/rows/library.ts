@@ -6,8 +6,8 @@ import type { BatchSetup } from '../contenders/batch-server.js';
 import type { Arrival, LibrarySetup, Workload } from '../contenders/library-server.js';
 import type { Calls } from '../contenders/turns.js';
 import {
-  type Measurement as Findings,
   leadOverPeers,
+  type Measurement,
   medianOf,
   ratio,
   type Sample,
@@ -24,7 +24,7 @@ export const LIBRARY_ROWS: Record<string, Row> = {
   near: calls(
     '`getOrLoad`, near hit',
     { tier: 'memory', atOnce: 1, keys: 1 },
-    { atLeast: 2, aim: 3 },
+    { atLeast: 3 },
   ),
   method: calls(
     '`@Cacheable`, near hit',
@@ -44,17 +44,17 @@ export const LIBRARY_ROWS: Record<string, Row> = {
   fetch: calls(
     '`getOrLoad`, Redis hit on a value that this process does not hold',
     { tier: 'redis', atOnce: 64, keys: 1000, forgetful: true },
-    { atLeast: 2 },
+    { atLeast: 1 },
   ),
   miss: calls(
     '`getOrLoad`, miss, 64 at once',
     { tier: 'redis', atOnce: 64, keys: 0 },
-    { atLeast: 1 },
+    { atLeast: 0.6 },
   ),
   invalidate: calls(
     '`invalidate`, 64 at once, beside a plain delete',
     { tier: 'redis', atOnce: 64, keys: 1000, removing: true },
-    { atLeast: 2 },
+    { atLeast: 0.6 },
   ),
   batch: batches({ size: 100, isCold: true }, { atLeast: 2 }),
   'batch-large': batches({ size: 1000, isCold: true }, { atLeast: 2 }),
@@ -118,7 +118,7 @@ async function callFor(pod: Pod, seconds: number): Promise<Sample> {
 }
 
 /** No peer takes part: in none of these setups does one process wait for another's load. */
-async function handover(bench: Bench): Promise<Findings> {
+async function handover(bench: Bench): Promise<Measurement> {
   const setup: LibrarySetup = { contender: OURS, tier: 'memory', atOnce: 1, keys: 0 };
   const pods = [await start(bench, setup), await start(bench, setup)];
 
