@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
-import { andThen } from './core/eventual.js';
 import { Permit } from './core/limiter.js';
 import { LoaderCall, type LoadContext, type Wanted } from './core/loader-call.js';
+import type { Copy } from './core/near-cache.js';
 import type { Reader } from './core/reader.js';
 import type { Source } from './core/source.js';
 import type { Answer } from './core/waiters.js';
@@ -57,9 +57,10 @@ class Batch implements Source {
   private readonly asyncContext: AsyncResource = new AsyncResource('CacheLoad');
   private readonly ids: string[];
   private readonly argsById: Map<string, unknown>;
-  private readonly answers: Map<string, Promise<Answer>> = new Map();
-  /** The copies that the store is confirming. Any of them may yet turn out to be a miss. */
-  private readonly confirming: Promise<unknown>[] = [];
+  private readonly answers: Map<string, Answer> = new Map();
+  /** Ends once the store has been heard on the copies. Any of them may turn out to be a miss. */
+  private confirming: Promise<unknown> | undefined;
+  private reading: Promise<unknown> | undefined;
   private next: NextCall | undefined;
   private isWaiting: boolean = false;
 
@@ -78,23 +79,25 @@ class Batch implements Source {
   }
 
   /** In the order of the list. A key that it names twice is read once. */
-  read(): Promise<Answer[]> {
+  async read(): Promise<Answer[]> {
     const { reader, answers } = this;
     const unshared: string[] = [];
+    const copies: Copy[] = [];
+    const reads: Promise<unknown>[] = [];
     for (const id of this.argsById.keys()) {
-      if (reader.isUnshared(id)) unshared.push(id);
-      else answers.set(id, this.readShared(id));
-    }
-    if (unshared.length > 0) {
-      const values = reader.loadUnshared(unshared, (context) => this.call(unshared, context));
-      for (const id of unshared) {
-        answers.set(
-          id,
-          values.then((byId) => reader.answerWith(byId.get(id))),
-        );
+      if (reader.isUnshared(id)) {
+        unshared.push(id);
+        continue;
       }
+      const found = reader.fromMemory(id);
+      if (found === undefined) reads.push(this.readThrough(id));
+      else if ('key' in found) copies.push(found);
+      else answers.set(id, found);
     }
-    return Promise.all(this.ids.map((id) => answers.get(id)!));
+    if (copies.length > 0) reads.push(this.readConfirmed(copies));
+    if (unshared.length > 0) reads.push(this.readUnshared(unshared));
+    await (this.reading = Promise.all(reads));
+    return this.ids.map((id) => answers.get(id)!);
   }
 
   async load(wanted: Wanted): Promise<unknown> {
@@ -109,22 +112,32 @@ class Batch implements Source {
     this.isWaiting = true;
     const { deps, name } = this.reader;
     const all = async (): Promise<unknown> => {
-      await Promise.allSettled([answer]); // By then each key has its place in `answers`.
-      return Promise.all(this.answers.values());
+      await Promise.allSettled([answer]); // By then `reading` is set.
+      return this.reading;
     };
     deps.trace('wait', name, this.argsById.size, all).catch(() => undefined);
     return answer;
   }
 
-  private readShared(id: string): Promise<Answer> {
-    const hit = this.reader.hit(id);
-    if (hit instanceof Promise) this.confirming.push(hit);
-    return Promise.resolve(andThen(hit, (answer) => answer ?? this.readThrough(id)));
+  private async readConfirmed(copies: readonly Copy[]): Promise<unknown> {
+    const confirmed = await (this.confirming = this.reader.confirm(copies));
+    const reads: Promise<unknown>[] = [];
+    copies.forEach(({ key: { id } }, at) => {
+      const answer = confirmed[at];
+      if (answer) this.answers.set(id, answer);
+      else reads.push(this.readThrough(id));
+    });
+    return Promise.all(reads);
   }
 
-  private async readThrough(id: string): Promise<Answer> {
+  private async readThrough(id: string): Promise<void> {
     const key = this.reader.keyOf(id, this.argsById.get(id));
-    return this.reader.readThrough({ key, source: this });
+    this.answers.set(id, await this.reader.readThrough({ key, source: this }));
+  }
+
+  private async readUnshared(ids: readonly string[]): Promise<void> {
+    const values = await this.reader.loadUnshared(ids, (context) => this.call(ids, context));
+    for (const id of ids) this.answers.set(id, this.reader.answerWith(values.get(id)));
   }
 
   private startGathering(): NextCall {
@@ -135,7 +148,7 @@ class Batch implements Source {
   /** A key whose lock comes later, as when its holder has failed, goes to another call. */
   private async callOnceGathered(loads: Wanted[]): NextCall['values'] {
     const { reader } = this;
-    await Promise.all(this.confirming);
+    await this.confirming;
     await Promise.all([...this.argsById.keys()].map(async (id) => reader.flights.get(id)?.asked()));
     [this.next, this.permit] = [undefined, new Permit()];
     const locked = new Set(loads.map(({ key }) => key.id));

@@ -84,7 +84,8 @@ export class Changes {
       this.store.change(change).catch((error: unknown) => (failure ??= { change, error }));
 
     applyHere();
-    const parts = changes.flatMap((change) => this.store.partsOf(change));
+    const parts: ChangePart[] = [];
+    for (const change of changes) parts.push(...this.store.partsOf(change));
     for (let start = 0; start < parts.length; start += PARTS_AT_ONCE) {
       await Promise.all(parts.slice(start, start + PARTS_AT_ONCE).map(tell));
     }

@@ -45,17 +45,18 @@ export const storedListingSchema = listingSchema.required();
 export type StoredListing = Required<Listing>;
 
 /** A repeated parameter adds to the list. Empty places are skipped, and a repeated id counts once. */
-export const idsQuery = z.object({
-  ids: z
-    .union([z.string(), z.array(z.string())], 'is required, as in ?ids=a,b,c')
-    .transform((lists): unknown[] => {
-      const places = [lists].flat().flatMap((list) => list.split(','));
-      return [...new Set(places)].filter((each) => each !== '');
-    })
-    .pipe(z.array(z.unknown()).max(MAX_IDS, `must have at most ${MAX_IDS} ids`))
-    .pipe(z.array(id))
-    .meta({ description: 'Up to 100 ids, with commas between them.', example: 'mug-1,mug-2' }),
-});
+export const idsQuery = z.compile(
+  z.object({
+    ids: z
+      .union([z.string(), z.array(z.string())], 'is required, as in ?ids=a,b,c')
+      .transform((lists): unknown[] =>
+        [...new Set(String(lists).split(','))].filter((each) => each !== ''),
+      )
+      .pipe(z.array(z.unknown()).max(MAX_IDS, `must have at most ${MAX_IDS} ids`))
+      .pipe(z.array(id))
+      .meta({ description: 'Up to 100 ids, with commas between them.', example: 'mug-1,mug-2' }),
+  }),
+);
 export type IdsQuery = z.output<typeof idsQuery>;
 
 export const foundListingsSchema = z.object({

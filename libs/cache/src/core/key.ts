@@ -37,6 +37,7 @@ export function keyOf(prefix: string, id: string): string {
 }
 
 function escape(segment: KeySegment): string {
+  if (typeof segment === 'string') return escapeText(segment);
   // An escaped character is `%` and four hex digits, so no text gives any of these.
   if (segment === undefined || segment === null) return `%${segment}`;
   if (Array.isArray(segment)) return `%list.${escape(joinSegments(segment))}`;
@@ -46,7 +47,10 @@ function escape(segment: KeySegment): string {
       'A key segment cannot be an object. Put its fields in the key one by one. On a route, key is given one object with all the inputs.',
     );
   }
-  const text = typeof segment === 'string' ? segment : String(segment);
+  return escapeText(String(segment));
+}
+
+function escapeText(text: string): string {
   if (PLAIN.test(text)) return text;
   return (
     text.replace(SPECIAL, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, '0')}`) || '%'

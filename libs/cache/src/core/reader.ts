@@ -86,15 +86,38 @@ export class Reader extends Runtime {
 
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */
   hit(id: string): Eventual<Answer | undefined> {
+    const found = this.fromMemory(id);
+    return found && 'key' in found ? this.confirm([found]).then((answers) => answers[0]) : found;
+  }
+
+  /** An answer, or else a copy that may be served once the store has confirmed it. */
+  fromMemory(id: string): Answer | Copy | undefined {
     if (this.isForRelatedLoad) return undefined;
     const { action, copy, isStale } = this.near.lookup(id, false);
-    if (!copy) return undefined;
-    // 1. A copy whose trust has run out is served once the store has confirmed it.
-    if (action === 'confirm') return this.confirm(copy, true);
+    // 1. A copy whose trust has run out has to be confirmed.
+    if (!copy || action === 'confirm') return copy;
     // 2. A trusted copy is served at once. Half way through its trust, it is confirmed unawaited.
-    if (action === 'recheck') void this.confirm(copy, false);
+    if (action === 'recheck') this.check([copy]).catch(this.reportStoreFailure);
     if (!copy.content.found || (isStale && this.policy.softTimeout > 0)) return undefined;
     return this.count(id, { entry: copy, result: isStale ? 'stale' : 'near' });
+  }
+
+  /** Answers with each copy that the store says is current. It never rejects. */
+  confirm(copies: readonly Copy[]): Promise<(Answer | undefined)[]> {
+    return this.check(copies).then(
+      (verdicts) =>
+        copies.map((entry, at) =>
+          verdicts[at] ? this.count(entry.key.id, { entry, result: 'redis' }) : undefined,
+        ),
+      (error: unknown) => {
+        this.reportStoreFailure(error);
+        return copies.map((copy) => {
+          this.unansweredAt.set(copy.key.id, this.deps.clock.now());
+          this.near.requireRecheck(copy);
+          return undefined;
+        });
+      },
+    );
   }
 
   async readThrough(task: Task): Promise<Answer> {
@@ -149,26 +172,16 @@ export class Reader extends Runtime {
     this.share.close();
   }
 
-  private confirm(copy: Copy, isAwaited: boolean): Eventual<Answer | undefined> {
-    const { key, content } = copy;
+  /** Asks the store which copies are current, and renews or ends the trust in each. */
+  private async check(copies: readonly Copy[]): Promise<boolean[]> {
     const sent = this.now();
-    if (sent.at >= sent.trustLimit) return undefined;
-    return this.deps.store.confirm(key, content.loadId).then(
-      (isCurrent) => {
-        if (!isCurrent) this.near.requireRecheck(copy);
-        else if (this.policy.near) this.near.set(key, copy, sent);
-        return isCurrent && isAwaited
-          ? this.count(key.id, { entry: copy, result: 'redis' })
-          : undefined;
-      },
-      (error: unknown) => {
-        if (isAwaited) {
-          this.unansweredAt.set(key.id, this.deps.clock.now());
-          this.near.requireRecheck(copy);
-        }
-        return this.reportStoreFailure(error);
-      },
-    );
+    if (sent.at >= sent.trustLimit) return [];
+    const verdicts = await this.deps.store.confirm(copies);
+    copies.forEach((copy, at) => {
+      if (!verdicts[at]) this.near.requireRecheck(copy);
+      else if (this.policy.near) this.near.set(copy.key, copy, sent);
+    });
+    return verdicts;
   }
 
   /**

@@ -52,6 +52,12 @@ export interface Reading {
   readonly isShardCopy?: boolean;
 }
 
+/** What a process has a copy of. */
+export interface Held {
+  readonly key: EntryKey;
+  readonly content: Pick<StoredContent, 'loadId'>;
+}
+
 export interface GetOptions {
   /** If the entry is of this load, its `json` may be left empty. */
   readonly have?: string;
@@ -114,8 +120,8 @@ export interface Notice {
 export interface Store {
   /** Creates any stamp that is missing. */
   get(key: EntryKey, options?: GetOptions): Promise<Reading>;
-  /** Whether the entry is still this load's, and no change has touched it. */
-  confirm(key: EntryKey, loadId: string): Promise<boolean>;
+  /** For each of one definition's copies: whether the entry is still that load's, and untouched. */
+  confirm(copies: readonly Held[]): Promise<boolean[]>;
   lock(key: EntryKey, request: LockRequest): Promise<LockReply>;
   /** These three work on a lock that has lapsed, but do nothing once another load has taken over. */
   renew(key: EntryKey, loadId: string): Promise<void>;

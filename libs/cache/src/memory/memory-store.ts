@@ -6,6 +6,7 @@ import { judge, nameLoad, saveOutcome, stampsFrom } from '../core/stamps.js';
 import type {
   Change,
   EntryKey,
+  Held,
   Keyspace,
   LockReply,
   LockRequest,
@@ -66,9 +67,11 @@ export class MemoryStore implements BackingStore {
     };
   }
 
-  async confirm(key: EntryKey, loadId: string): Promise<boolean> {
-    const kept = this.entries.get(keyOf(key.space.prefix, key.id));
-    return kept?.entry.loadId === loadId && judge(loadId, this.stampsOf(key)) === 'current';
+  async confirm(copies: readonly Held[]): Promise<boolean[]> {
+    return copies.map(({ key, content: { loadId } }) => {
+      const kept = this.entries.get(keyOf(key.space.prefix, key.id));
+      return kept?.entry.loadId === loadId && judge(loadId, this.stampsOf(key)) === 'current';
+    });
   }
 
   async tagsOf({ prefix }: Keyspace, id: string): Promise<readonly string[]> {

@@ -17,16 +17,6 @@ export const GET = defineOperation({
 `,
 });
 
-/** Replies 1 if the entry is this load's, found and not expired. */
-export const CONFIRM = defineOperation({
-  name: 'confirm',
-  keys: ['key'],
-  parameters: ['loadId', 'lastByte'],
-  body: `
-  return redis.pcall('GETRANGE', key, '0', lastByte) == 'f ' .. loadId .. ' '
-`,
-});
-
 export const TAGS_OF = defineOperation({
   name: 'tagsOf',
   keys: ['tags'],

@@ -40,7 +40,7 @@ type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promi
 
 const CONNECT_WAIT = 2000;
 /** Small enough that Redis works on one batch while this process prepares the next. */
-const BATCH_CALLS = 48;
+export const BATCH_CALLS = 48;
 const BATCH_BYTES = 2 ** 20;
 /** Pings keep the namespace's stamp alive, so that an idle cache keeps its identity. */
 const STAMP_LIFE = 60_000;
@@ -86,6 +86,8 @@ const ANNOUNCE = defineOperation({
 export class Link {
   readonly namespace: string;
   readonly primaries: Primaries;
+  /** Whether a command must stay within one slot. A cluster may also hide behind a plain URL. */
+  enforcesSlots: boolean;
   private readonly client: RedisClient;
   private readonly script: ScriptCommand;
   private readonly channel: string;
@@ -95,8 +97,6 @@ export class Link {
   private onNotice: ((notice: Notice) => void) | undefined;
   private batch: Batch | undefined;
   private tokens: number = 0;
-  /** Whether a command must stay within one slot. A cluster may also hide behind a plain URL. */
-  private enforcesSlots: boolean;
 
   constructor(options: LinkOptions, operations: readonly Operation[]) {
     const { redis, namespace, redisTimeoutMs = 250, clock = systemClock } = options;
@@ -143,7 +143,10 @@ export class Link {
     closeClient(this.client);
   }
 
-  /** `args` are in the order of the operation's parameters. The call is sent after it was made. */
+  /**
+   * `args` are in the order of the operation's parameters. The call is sent after it was made, and
+   * `keys` and `args` are not read before then.
+   */
   run<Parameters extends readonly string[]>(
     operation: Operation<Parameters>,
     keys: readonly string[],
@@ -154,7 +157,7 @@ export class Link {
       const batch = this.batch ?? this.startBatch();
       batch.calls.push({ operation, keys, args, payload, resolve, reject });
       batch.bytes += payload?.length ?? 0;
-      if (batch.calls.length >= BATCH_CALLS || batch.bytes >= BATCH_BYTES) this.flush(batch);
+      if (batch.calls.length >= BATCH_CALLS || batch.bytes >= BATCH_BYTES) this.flush();
     });
   }
 
@@ -164,6 +167,13 @@ export class Link {
     let reply = batch.shared.get(name) as Reply | undefined;
     if (reply === undefined) batch.shared.set(name, (reply = call()));
     return reply;
+  }
+
+  /** Sends the calls that have been made, without waiting for the end of the turn. */
+  flush(): void {
+    const calls = this.batch?.calls ?? [];
+    this.batch = undefined;
+    this.dispatch(calls);
   }
 
   /** Tells the other processes of a change. It never rejects. */
@@ -190,14 +200,8 @@ export class Link {
 
   private startBatch(): Batch {
     const batch: Batch = { calls: [], shared: new Map(), bytes: 0 };
-    setImmediate(() => this.flush(batch));
+    setImmediate(() => this.batch === batch && this.flush());
     return (this.batch = batch);
-  }
-
-  private flush(batch: Batch): void {
-    if (this.batch !== batch) return;
-    this.batch = undefined;
-    this.dispatch(batch.calls);
   }
 
   private dispatch(calls: readonly PendingCall[]): void {

@@ -1,10 +1,11 @@
 import { systemClock, type Clock } from '../core/clock.js';
 import { keyOf } from '../core/key.js';
-import { judge, nameLoad, saveOutcome } from '../core/stamps.js';
+import { nameLoad, saveOutcome } from '../core/stamps.js';
 import type {
   Change,
   EntryKey,
   GetOptions,
+  Held,
   Keyspace,
   LockReply,
   LockRequest,
@@ -16,6 +17,7 @@ import type {
 } from '../core/store.js';
 import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
 import { coolDownAfter, JITTER, LOCK_LIFE } from '../core/timing.js';
+import { CONFIRM, Confirmations } from './confirmations.js';
 import { fieldsOf, parseEntry } from './entry-format.js';
 import * as entries from './entry-operations.js';
 import { beside, neighboursOf } from './keys.js';
@@ -25,6 +27,7 @@ import { STAMP_OPERATIONS, StampKeys, withMark } from './stamp-keys.js';
 import * as turns from './turn-operations.js';
 
 const OPERATIONS = [
+  CONFIRM,
   ...Object.values(entries),
   ...Object.values(turns),
   ...STAMP_OPERATIONS,
@@ -53,12 +56,14 @@ export interface RedisStoreOptions extends LinkOptions {
 export class RedisStore implements BackingStore {
   private readonly link: Link;
   private readonly stamps: StampKeys;
+  private readonly confirmations: Confirmations;
   private readonly shardCopies: ShardCopies;
   private readonly clock: Clock;
 
   constructor(options: RedisStoreOptions) {
     this.link = new Link(options, OPERATIONS);
     this.stamps = new StampKeys(this.link, options.sourceStamp);
+    this.confirmations = new Confirmations(this.link, this.stamps);
     this.clock = options.clock ?? systemClock;
     this.shardCopies = new ShardCopies(this.link, this.clock);
   }
@@ -87,17 +92,8 @@ export class RedisStore implements BackingStore {
     return this.shardCopies.get(key, () => this.readEntry(key, have));
   }
 
-  confirm(key: EntryKey, loadId: string): Promise<boolean> {
-    const { link, stamps } = this;
-    const lastByte = loadId.length + 2; // Of the state, the load id and a space after each.
-    return link.share(loadId, () =>
-      stamps.readWith(
-        key,
-        0,
-        (entryKey) => link.run(entries.CONFIRM, [entryKey], [loadId, lastByte]),
-        (isSame, now) => isSame === 1 && judge(loadId, now) === 'current',
-      ),
-    );
+  confirm(copies: readonly Held[]): Promise<boolean[]> {
+    return this.confirmations.confirm(copies);
   }
 
   async tagsOf({ prefix }: Keyspace, id: string): Promise<readonly string[]> {

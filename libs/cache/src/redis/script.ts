@@ -1,9 +1,9 @@
 /** A Lua function on keys of one cluster slot. One command runs a whole batch of them. */
 export interface Operation<Parameters extends readonly string[] = readonly string[]> {
   readonly name: string;
-  /** Names its keys. A call may leave out the last ones. It touches no other. */
+  /** Names its keys, or is `...` for any number. A call may leave out the last ones. It touches no other. */
   readonly keys: readonly string[];
-  /** Names its arguments, none of which may hold white space. */
+  /** Names its arguments, none of which may hold white space. `line` has them all. */
   readonly parameters: Parameters;
   /** Whether it takes one more argument, `payload`, which may hold anything. */
   readonly hasPayload?: boolean;

@@ -112,18 +112,21 @@ export class StampKeys {
     await this.link.run(RESTAMP, [key], [kind, life]);
   }
 
-  private read({ space, id, tags }: EntryKey, entryKey: string, life: number): Arriving {
+  private read(key: EntryKey, entryKey: string, life: number): Arriving {
+    const { space, id, tags } = key;
     const { link } = this;
     const anchor = link.primaries.anchorNear(entryKey);
     const shared = link.share(`${anchor} ${space.name} ${life}`, () =>
       arriving(this.readShared(space, anchor, life)),
     );
-    const plainId = withoutAudience(id);
-    if (tags.length === 0 && plainId === id) return shared;
+    if (!hasOwnStamps(key)) return shared;
 
+    const plainId = withoutAudience(id);
     const others = tags.map((tag) => this.keyOfTag(tag));
     if (plainId !== id) others.unshift(beside(keyOf(space.prefix, plainId), 'mark'));
-    const raws = others.map((key) => link.share(`${key} ${life}`, () => this.readOne(key, life)));
+    const raws = others.map((each) =>
+      link.share(`${each} ${life}`, () => this.readOne(each, life)),
+    );
     return arriving(
       Promise.all([shared.raw, ...raws]).then(
         (all) =>
@@ -168,6 +171,11 @@ function arriving(raw: Promise<RawStamps>): Arriving {
     () => undefined,
   );
   return stamps;
+}
+
+/** Whether an entry depends on more stamps than its namespace's and its definition's. */
+export function hasOwnStamps({ id, tags }: EntryKey): boolean {
+  return tags.length > 0 || withoutAudience(id) !== id;
 }
 
 /** Adds the key's own stamp. */

@@ -2,6 +2,7 @@ import type {
   Change,
   EntryKey,
   GetOptions,
+  Held,
   Keyspace,
   LockReply,
   LockRequest,
@@ -62,8 +63,8 @@ export abstract class ForwardingStore implements BackingStore {
     return this.store.get(key, options);
   }
 
-  confirm(key: EntryKey, loadId: string): Promise<boolean> {
-    return this.store.confirm(key, loadId);
+  confirm(copies: readonly Held[]): Promise<boolean[]> {
+    return this.store.confirm(copies);
   }
 
   lock(key: EntryKey, request: LockRequest): Promise<LockReply> {

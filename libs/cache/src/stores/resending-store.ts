@@ -4,6 +4,7 @@ import type {
   Change,
   EntryKey,
   GetOptions,
+  Held,
   Reading,
   SaveOutcome,
   StoredEntry,
@@ -48,7 +49,7 @@ export class ResendingStore extends ForwardingStore {
   override change(part: ChangePart): Promise<void> {
     const { replacement } = part;
     const send = (): Promise<void> => this.store.change(part);
-    const sending = replacement ? this.onceDelivered(replacement.key, send) : send();
+    const sending = replacement ? this.onceDelivered([replacement], send) : send();
     return sending.catch((error: unknown) => {
       // A value that came late could overwrite a newer one.
       this.keep(replacement ? { ...part, replacement: undefined } : part);
@@ -57,15 +58,15 @@ export class ResendingStore extends ForwardingStore {
   }
 
   override get(key: EntryKey, options?: GetOptions): Promise<Reading> {
-    return this.onceDelivered(key, () => this.store.get(key, options));
+    return this.onceDelivered([{ key }], () => this.store.get(key, options));
   }
 
-  override confirm(key: EntryKey, loadId: string): Promise<boolean> {
-    return this.onceDelivered(key, () => this.store.confirm(key, loadId));
+  override confirm(copies: readonly Held[]): Promise<boolean[]> {
+    return this.onceDelivered(copies, () => this.store.confirm(copies));
   }
 
   override save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
-    return this.onceDelivered(key, () => this.store.save(key, entry));
+    return this.onceDelivered([{ key }], () => this.store.save(key, entry));
   }
 
   /** It replaces its twin, since a resend of that which is under way may have left before this write. */
@@ -80,8 +81,11 @@ export class ResendingStore extends ForwardingStore {
     this.resendSoon();
   }
 
-  private onceDelivered<Reply>(key: EntryKey, call: () => Promise<Reply>): Promise<Reply> {
-    const unsent = this.backlogs.size === 0 ? undefined : this.covering(key);
+  private onceDelivered<Reply>(
+    about: readonly { key: EntryKey }[],
+    call: () => Promise<Reply>,
+  ): Promise<Reply> {
+    const unsent = this.isBehind ? about.flatMap(({ key }) => this.covering(key)) : undefined;
     if (!unsent?.length) return call();
     return Promise.all(unsent.map((part) => this.resend(part))).then(call);
   }

@@ -21,11 +21,7 @@ const TIME = 'µs a call';
 const HANDOVER = 'median ms';
 
 export const LIBRARY_ROWS: Record<string, Row> = {
-  near: calls(
-    '`getOrLoad`, near hit',
-    { tier: 'memory', atOnce: 1, keys: 1 },
-    { atLeast: 3 },
-  ),
+  near: calls('`getOrLoad`, near hit', { tier: 'memory', atOnce: 1, keys: 1 }, { atLeast: 3 }),
   method: calls(
     '`@Cacheable`, near hit',
     { tier: 'memory', atOnce: 1, keys: 1, via: 'method' },
