@@ -55,8 +55,34 @@ describe.each(Object.entries(TOPOLOGIES))('getOrLoadMany, on %s', (_, startServe
     const read = many(pod, [1, 2, 3, 4]);
     const sentAtOnce = [...pod.faults.calls];
     await read;
-    expect([sentAtOnce.length, pod.faults.calls]).toEqual([4, sentAtOnce]);
+    const calls = startServer ? ['get', 'get', 'confirm'] : ['confirm'];
+    expect([sentAtOnce, pod.faults.calls]).toEqual([calls, calls]);
   });
+
+  onRedis(
+    'overlapping reads of one turn each learn which of their copies are current',
+    async () => {
+      const [pod, other] = await fleet.start(2);
+      const all = times(120, (id) => id);
+      const ids = fc.shuffledSubarray(all, { minLength: 1, maxLength: 70 });
+      const versions = all.map(() => 1);
+      pod.faults.deaf = true;
+      await many(pod, all);
+      const property = fc.asyncProperty(
+        ids,
+        fc.array(ids, { maxLength: 6 }),
+        async (changed, lists) => {
+          table.version++;
+          for (const id of changed) versions[id] = table.version;
+          await other.cache.invalidateMany(price, changed);
+          const expected = lists.map((list) => list.map((id) => `${id} v${versions[id]}`));
+          expect(await Promise.all(lists.map((list) => many(pod, list)))).toEqual(expected);
+          await many(pod, all);
+        },
+      );
+      await fc.assert(property, { seed: 1, numRuns: 15, endOnFailure: true });
+    },
+  );
 
   test.each(['confirm', 'get', 'lock'])('waits for a slow %s to make one call', async (call) => {
     const [pod, other] = await fleet.start(2);

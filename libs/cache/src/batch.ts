@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { Permit } from './core/limiter.js';
 import { LoaderCall, type LoadContext, type Wanted } from './core/loader-call.js';
 import type { Copy } from './core/near-cache.js';
-import type { Reader } from './core/reader.js';
+import { isCopy, type Reader } from './core/reader.js';
 import type { Source } from './core/source.js';
 import type { Answer } from './core/waiters.js';
 import { toStorable } from './values/encoding.js';
@@ -91,7 +91,7 @@ class Batch implements Source {
       }
       const found = reader.fromMemory(id);
       if (found === undefined) reads.push(this.readThrough(id));
-      else if ('key' in found) copies.push(found);
+      else if (isCopy(found)) copies.push(found);
       else answers.set(id, found);
     }
     if (copies.length > 0) reads.push(this.readConfirmed(copies));

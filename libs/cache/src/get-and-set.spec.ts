@@ -14,6 +14,21 @@ describe.each(Object.entries(TOPOLOGIES))('get and set, on %s', (_, startServer)
   const onRedis = testOnRedis(startServer);
   useFleet(startServer, (made) => ([fleet, source] = [made, new Source()]));
 
+  test('getOrLoadWithStatus tells how each read was answered', async () => {
+    const [{ cache }] = await fleet.start(1);
+    const read = (definition: typeof near) => cache.getOrLoadWithStatus(definition, 1, () => 'v');
+    const statuses = async () =>
+      (await Promise.all([strict, stale].map(read))).map(({ value, cacheStatus }) =>
+        `${value} ${cacheStatus}`.replace(/ttl=\d+/, 'ttl=N'),
+      );
+    expect(await statuses()).toEqual(Array(2).fill('v StampedeCache; fwd=miss'));
+    expect(await statuses()).toEqual(
+      ['redis', 'near'].map((detail) => `v StampedeCache; hit; ttl=N; detail=${detail}`),
+    );
+    await cache.expire(stale, 1);
+    expect((await read(stale)).cacheStatus).toBe('StampedeCache; hit; ttl=-1; detail=stale');
+  });
+
   test.each([strict, near, stale])('share the entries of getOrLoad: $name', async (definition) => {
     const [pod, other] = await fleet.start(2);
     other.faults.deaf = true;

@@ -119,9 +119,10 @@ export class StampedeCache {
     try {
       const reader = this.reader(definition);
       const answer = reader.read(reader.idOf(args), encoding(definition, loader), args);
-      return answer instanceof Promise || definition.codec
-        ? Promise.resolve(answer).then(({ entry }) => valueOf(definition, entry.content))
-        : answer.entry.content.promise;
+      if (answer instanceof Promise)
+        return answer.then(({ entry }) => valueOf(definition, entry.content));
+      const { content } = answer.entry;
+      return definition.codec ? Promise.resolve(valueOf(definition, content)) : content.promise;
     } catch (error) {
       return Promise.reject(error);
     }

@@ -48,3 +48,10 @@ it('refuses a second currency', () => {
     { cause: expect.stringContaining('is not in $, as earlier prices are') },
   ]);
 });
+
+it('does not take words in a cell for a currency', () => {
+  expect(['ALL 3 SOLD', '$1'].map(priceReader(undefined))).toEqual([
+    { cause: expect.stringContaining('must be a price') },
+    100,
+  ]);
+});

@@ -60,7 +60,7 @@ export function priceReader(mark: Mark): (cell: string) => number | Unreadable {
   return (cell) => {
     const [, before = '', amount = '', after = ''] = AMOUNT.exec(cell) ?? [];
     // Before any other fault: among the rejects, nothing would show that this currency is a second.
-    const named = /\d/.test(amount) ? before + after : '';
+    const named = /^\P{L}*\d\P{L}*$/u.test(amount) ? before + after : '';
     if (named !== '' && named !== (currency ??= named)) {
       return new Contradiction(
         `is not in ${currency}, as earlier prices are. Convert them all to one currency`,

@@ -11,7 +11,7 @@ import {
   type Marketplace,
   WINDOW_LENGTH,
 } from './testing/reference-ranking.js';
-import { TrendingRepository } from './trending.repository.js';
+import { scoreCategories, TrendingRepository } from './trending.repository.js';
 import { TRENDING_WINDOWS } from './trending.schemas.js';
 
 const TIMEOUT_MS = 30_000;
@@ -79,7 +79,7 @@ function marketOf(activity: Record<string, Activity>, category?: string): Market
 }
 
 const categoriesOf = (market: Marketplace) =>
-  given(market, async (trending) => (await trending.categories('24h', TIMEOUT_MS)).categories);
+  given(market, async (_, tx) => (await scoreCategories(tx, '24h')).categories);
 
 const listingsOf = (market: Marketplace, slug: string) =>
   given(market, async (trending) => (await trending.listings(slug, '24h', TIMEOUT_MS))?.listings);
@@ -91,7 +91,7 @@ it('agrees with an independent calculation on generated marketplaces', async () 
       for (const window of TRENDING_WINDOWS) {
         const period = { window, generatedAt: clock!.now.toISOString() };
         const length = WINDOW_LENGTH[window];
-        const block = await repository.categories(window, TIMEOUT_MS);
+        const block = await scoreCategories(tx, window);
         expect(block).toEqual({ ...period, categories: expectedCategories(market, length) });
 
         for (const { slug, name, trending } of market.categories) {
@@ -126,7 +126,7 @@ it('gives the figures of an example worked by hand', async () => {
 
 it('ranks nothing in an empty database', async () => {
   const trending = new TrendingRepository(database);
-  expect((await trending.categories('7d', TIMEOUT_MS)).categories).toEqual([]);
+  expect((await trending.home('7d', TIMEOUT_MS)).categories).toEqual([]);
   expect(await trending.listings('tea', '7d', TIMEOUT_MS)).toBeUndefined();
 });
 
@@ -227,7 +227,7 @@ it('reads only the sales of its windows, and of its category, without any statis
       return row!.count;
     };
     const before = await rowsRead();
-    await trending.categories('24h', TIMEOUT_MS);
+    await scoreCategories(tx, '24h');
     expect((await rowsRead()) - before).toBe(330);
     await trending.listings('tea', '24h', TIMEOUT_MS);
     expect((await rowsRead()) - before).toBe(330 + 30);
@@ -238,7 +238,7 @@ it('gives up at its deadline', async () => {
   await database.transaction(async (tx) => {
     await tx.query('LOCK TABLE sales');
     const trending = new TrendingRepository(database);
-    await expect(trending.categories('7d', 50)).rejects.toThrow(DatabaseUnavailableError);
+    await expect(trending.home('7d', 50)).rejects.toThrow(DatabaseUnavailableError);
     await expect(trending.listings('tea', '7d', 50)).rejects.toThrow(DatabaseUnavailableError);
   });
 });

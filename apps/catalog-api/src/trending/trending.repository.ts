@@ -20,11 +20,6 @@ const WINDOW_HOURS: Record<TrendingWindow, number> = { '24h': 24, '7d': 168, '30
 export class TrendingRepository {
   constructor(@Inject(RankingTurns) private readonly turns: Pick<RankingTurns, 'transaction'>) {}
 
-  categories(window: TrendingWindow, timeoutMs: number): Promise<CategoryScores> {
-    const turn = { timeoutMs, isLongTail: false };
-    return this.turns.transaction((tx) => scoreCategories(tx, window), turn);
-  }
-
   /** Both aggregates take one turn, and end their windows at the same moment. */
   home(window: TrendingWindow, timeoutMs: number): Promise<HomeRanking> {
     const deadline = performance.now() + timeoutMs;
@@ -68,7 +63,11 @@ export class TrendingRepository {
   }
 }
 
-async function scoreCategories(tx: Queryable, window: TrendingWindow): Promise<CategoryScores> {
+/** The first of the home page's two aggregates. */
+export async function scoreCategories(
+  tx: Queryable,
+  window: TrendingWindow,
+): Promise<CategoryScores> {
   type Row = Ranked<Pick<CategoryScores, 'categories'>>;
   await tx.query(PLANNER_SETTINGS, [false]);
   const [row] = await tx.query<Row>(RANK_CATEGORIES, [WINDOW_HOURS[window]]);

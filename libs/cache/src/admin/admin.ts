@@ -131,7 +131,7 @@ export class DefinitionAdmin {
     const entries = chosen.map(({ key, content }) => ({
       key: keyOf(prefix, key.id),
       value: content.value,
-      isCurrent: async () => (await this.tools.store.confirm([{ key, content }]))[0]!,
+      isCurrent: async () => (await this.tools.store.confirm([{ key, content }]))[0] === true,
     }));
     const areCurrent = await Promise.all(entries.map((entry) => entry.isCurrent()));
     return entries.filter((_, index) => areCurrent[index]);

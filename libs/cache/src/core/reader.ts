@@ -10,7 +10,7 @@ import type { Copy } from './near-cache.js';
 import { longestWait } from './policy.js';
 import { Runtime } from './runtime.js';
 import { SingleSource, type Task } from './source.js';
-import type { ChangeKind, EntryKey } from './store.js';
+import type { ChangeKind, EntryKey, Verdict } from './store.js';
 import type { Answer, Need } from './waiters.js';
 
 /** A read that comes this soon after its key's confirmation failed does not wait for the store. */
@@ -87,7 +87,7 @@ export class Reader extends Runtime {
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */
   hit(id: string): Eventual<Answer | undefined> {
     const found = this.fromMemory(id);
-    return found && 'key' in found ? this.confirm([found]).then((answers) => answers[0]) : found;
+    return isCopy(found) ? this.confirm([found]).then((answers) => answers[0]) : found;
   }
 
   /** An answer, or else a copy that may be served once the store has confirmed it. */
@@ -97,26 +97,21 @@ export class Reader extends Runtime {
     // 1. A copy whose trust has run out has to be confirmed.
     if (!copy || action === 'confirm') return copy;
     // 2. A trusted copy is served at once. Half way through its trust, it is confirmed unawaited.
-    if (action === 'recheck') this.check([copy]).catch(this.reportStoreFailure);
+    if (action === 'recheck') void this.check([copy]);
     if (!copy.content.found || (isStale && this.policy.softTimeout > 0)) return undefined;
     return this.count(id, { entry: copy, result: isStale ? 'stale' : 'near' });
   }
 
   /** Answers with each copy that the store says is current. It never rejects. */
   confirm(copies: readonly Copy[]): Promise<(Answer | undefined)[]> {
-    return this.check(copies).then(
-      (verdicts) =>
-        copies.map((entry, at) =>
-          verdicts[at] ? this.count(entry.key.id, { entry, result: 'redis' }) : undefined,
-        ),
-      (error: unknown) => {
-        this.reportStoreFailure(error);
-        return copies.map((copy) => {
-          this.unansweredAt.set(copy.key.id, this.deps.clock.now());
-          this.near.requireRecheck(copy);
-          return undefined;
-        });
-      },
+    return this.check(copies).then((verdicts) =>
+      copies.map((entry, at) => {
+        const { id } = entry.key;
+        if (verdicts[at] === true) return this.count(id, { entry, result: 'redis' });
+        if (!verdicts[at]) return undefined;
+        this.unansweredAt.set(id, this.deps.clock.now());
+        this.near.requireRecheck(entry);
+      }),
     );
   }
 
@@ -173,12 +168,19 @@ export class Reader extends Runtime {
   }
 
   /** Asks the store which copies are current, and renews or ends the trust in each. */
-  private async check(copies: readonly Copy[]): Promise<boolean[]> {
+  private async check(copies: readonly Copy[]): Promise<Verdict[]> {
     const sent = this.now();
     if (sent.at >= sent.trustLimit) return [];
-    const verdicts = await this.deps.store.confirm(copies);
+    let verdicts: Verdict[];
+    try {
+      verdicts = await this.deps.store.confirm(copies);
+    } catch (error) {
+      verdicts = copies.map(() => ({ error }));
+    }
     copies.forEach((copy, at) => {
-      if (!verdicts[at]) this.near.requireRecheck(copy);
+      const verdict = verdicts[at]!;
+      if (verdict === false) this.near.requireRecheck(copy);
+      else if (verdict !== true) this.reportStoreFailure(verdict.error);
       else if (this.policy.near) this.near.set(copy.key, copy, sent);
     });
     return verdicts;
@@ -240,4 +242,8 @@ export class Reader extends Runtime {
     else this.reads[answer.result]++;
     return answer;
   }
+}
+
+export function isCopy(found: Answer | Copy | undefined): found is Copy {
+  return found !== undefined && 'key' in found;
 }

@@ -58,6 +58,9 @@ export interface Held {
   readonly content: Pick<StoredContent, 'loadId'>;
 }
 
+/** The part of the store that has one copy's entry may fail while the rest answers. */
+export type Verdict = boolean | { readonly error: unknown };
+
 export interface GetOptions {
   /** If the entry is of this load, its `json` may be left empty. */
   readonly have?: string;
@@ -121,7 +124,7 @@ export interface Store {
   /** Creates any stamp that is missing. */
   get(key: EntryKey, options?: GetOptions): Promise<Reading>;
   /** For each of one definition's copies: whether the entry is still that load's, and untouched. */
-  confirm(copies: readonly Held[]): Promise<boolean[]>;
+  confirm(copies: readonly Held[]): Promise<Verdict[]>;
   lock(key: EntryKey, request: LockRequest): Promise<LockReply>;
   /** These three work on a lock that has lapsed, but do nothing once another load has taken over. */
   renew(key: EntryKey, loadId: string): Promise<void>;

@@ -1,6 +1,6 @@
 import { keyOf } from '../core/key.js';
 import { judge } from '../core/stamps.js';
-import type { Held } from '../core/store.js';
+import type { Held, Verdict } from '../core/store.js';
 import { BATCH_CALLS, type Link } from './link.js';
 import { defineOperation } from './script.js';
 import { hasOwnStamps, type StampKeys } from './stamp-keys.js';
@@ -66,12 +66,16 @@ export class Confirmations {
   ) {}
 
   /** See `Store.confirm`. */
-  confirm(copies: readonly Held[]): Promise<boolean[]> {
+  confirm(copies: readonly Held[]): Promise<Verdict[]> {
     if (!this.link.enforcesSlots && !copies.some(({ key }) => hasOwnStamps(key))) {
       return this.join(copies[0]!.key.space.prefix, copies);
     }
-    const each = copies.map((copy) => this.join(copy.content.loadId, [copy]));
-    return Promise.all(each).then((verdicts) => verdicts.flat());
+    const alone = (copy: Held): Promise<Verdict> =>
+      this.join(copy.content.loadId, [copy]).then(
+        (verdicts) => verdicts[0]!,
+        (error: unknown) => ({ error }),
+      );
+    return Promise.all(copies.map(alone));
   }
 
   private join(name: string, copies: readonly Held[]): Promise<boolean[]> {

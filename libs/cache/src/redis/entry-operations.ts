@@ -124,26 +124,27 @@ export const RELEASE = defineOperation({
 
 /**
  * The lock is flagged but stays held, so that loads never overlap. A neighbour is the key in another
- * version, which no pod may be running, so it is left alone if Redis has nothing of it.
+ * version, which no pod may be running, so it is left alone if Redis has nothing of it. The first
+ * deletion runs whatever Redis holds, so that a demoted primary refuses the change.
  */
 export const CHANGE = defineOperation({
   name: 'change',
   keys: ['key', 'lock', 'claim', 'mark', 'cool', 'ticket'],
   parameters: ['kind', 'stampLife', 'isNeighbour', 'broadcast', 'prefix', 'id'],
   body: `
-  ticket = ticket or claim
-  local isKnown = redis.call('EXISTS', key, lock, claim, mark, cool, ticket) > 0
+  if ticket then redis.call('DEL', ticket) end
+  local isKnown = redis.call('EXISTS', key, lock, claim, mark) > 0
   if isNeighbour == '1' and not isKnown then return end
+  if kind == 'expired' and string.find(text('GETRANGE', key, '0', '0') or '', '[fs]') then
+    redis.call('DEL', claim)
+    redis.call('SETRANGE', key, '0', 's')
+  elseif kind == 'expired' then
+    redis.call('DEL', claim, key)
+  else
+    redis.call('DEL', claim, key, cool)
+  end
   if isKnown or stampLife ~= '0' then restamp(mark, kind, stampLife) end
   if isKnown then
-    if kind ~= 'expired' then
-      redis.call('DEL', claim, ticket, key, cool)
-    elseif string.find(text('GETRANGE', key, '0', '0') or '', '[fs]') then
-      redis.call('DEL', claim, ticket)
-      redis.call('SETRANGE', key, '0', 's')
-    else
-      redis.call('DEL', claim, ticket, key)
-    end
     local flag, _, flags = string.sub(kind, 1, 1), readLock(lock)
     if flags and not string.find(flags, flag) then redis.call('APPEND', lock, flag) end
   end

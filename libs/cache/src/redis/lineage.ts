@@ -12,7 +12,7 @@ export class Lineage {
   readonly next: string;
   private readonly generation: number;
 
-  constructor(private readonly stamp: string) {
+  constructor(readonly stamp: string) {
     const [name, generation = 0] = stamp.replace(/^~/, '').split('~');
     this.name = name!;
     this.generation = Number(generation);

@@ -52,6 +52,17 @@ test('a user who may not publish still invalidates every key', async () => {
   expect(await redis.keys('cache:item:*')).toEqual([]);
 });
 
+test('reads of the same copies in one turn have each confirmed once, however many they are', async () => {
+  const { cache } = await open(server.url);
+  const strict = defineCache<number>({ ...item, name: 'strict', near: false });
+  const ids = Array.from({ length: 100 }, (_, id) => id);
+  const read = () => cache.getOrLoadMany(strict, ids, (missing) => missing);
+  await read();
+  await redis.config('RESETSTAT');
+  expect(await Promise.all([read(), read(), read()])).toEqual([ids, ids, ids]);
+  expect(await redis.info('commandstats')).toContain('cmdstat_getrange:calls=100,');
+});
+
 test('an invalidation that cannot fence a running load rejects', async () => {
   const { cache } = await openWithRights('-append');
   await redis.set('{cache:item:v1:1}:lock', 'holder ', 'PX', 60_000);

@@ -64,8 +64,9 @@ const PROBE = defineOperation({
 const NAMESPACE_STAMP = defineOperation({
   name: 'namespaceStamp',
   keys: ['key'],
-  parameters: ['lineage'],
+  parameters: ['lineage', 'unwanted'],
   body: `
+  if unwanted ~= '' and string.match(text('GET', key) or '', '^[^/]*') == unwanted then redis.call('DEL', key) end
   return (string.match(stamp(key, '${STAMP_LIFE}', lineage), '^[^/]*'))
 `,
 });
@@ -115,9 +116,13 @@ export class Link {
       clock,
       probe: (anchor) =>
         this.execute([{ operation: PROBE, keys: [beside(anchor, 'probe')], args: [] }]),
-      readStamp: (anchor, lineage) =>
+      readStamp: (anchor, lineage, unwanted = '') =>
         this.execute([
-          { operation: NAMESPACE_STAMP, keys: [beside(anchor, 'stamp')], args: [lineage] },
+          {
+            operation: NAMESPACE_STAMP,
+            keys: [beside(anchor, 'stamp')],
+            args: [lineage, unwanted],
+          },
         ]).then(String),
       startOver: () =>
         Promise.all(this.primaries.anchors.map((anchor) => client.del(beside(anchor, 'stamp')))),

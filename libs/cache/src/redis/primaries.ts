@@ -11,7 +11,7 @@ export interface PrimariesOptions extends Omit<
 > {
   /** Rejects unless the server that has this anchor runs the cache's commands. */
   readonly probe: (anchor: string) => Promise<unknown>;
-  readonly readStamp: (anchor: string, lineage: string) => Promise<string>;
+  readonly readStamp: (anchor: string, lineage: string, unwanted?: string) => Promise<string>;
 }
 
 /** The address of the one server, where there is no cluster. */
@@ -46,6 +46,11 @@ export class Primaries {
     client.on('+node', (node: Redis) => {
       const address = `${node.options.host}:${node.options.port}`;
       this.connections.set(address, node);
+      this.byAddress.delete(address);
+    });
+    client.on('-node', (node: Redis, address: string) => {
+      if (this.connections.get(address) !== node) return;
+      this.connections.delete(address);
       this.byAddress.delete(address);
     });
     for (const event of ['ready', 'close', 'refresh', 'moved', '+node'])
@@ -154,8 +159,8 @@ export class Primaries {
     const connection = this.connections.get(address);
     if (!this.isStarted || !connection || connection.status === 'end') return undefined;
     const probe = (): Promise<unknown> => this.options.probe(this.anchorAt(address));
-    const readStamp = (lineage: string): Promise<string> =>
-      this.options.readStamp(this.anchorAt(address), lineage);
+    const readStamp = (lineage: string, unwanted?: string): Promise<string> =>
+      this.options.readStamp(this.anchorAt(address), lineage, unwanted);
     const onIdentityChange = this.forgetIdentity;
     const primary = new Primary(connection, {
       ...this.options,

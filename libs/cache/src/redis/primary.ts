@@ -11,8 +11,8 @@ export interface PrimaryOptions {
   readonly clock: Clock;
   /** Rejects unless the server runs the cache's commands. */
   readonly probe: () => Promise<unknown>;
-  /** Gives the namespace's stamp on this server, making it if need be. */
-  readonly readStamp: (lineage: string) => Promise<string>;
+  /** Gives the namespace's stamp on this server, making it if it is missing or `unwanted`. */
+  readonly readStamp: (lineage: string, unwanted?: string) => Promise<string>;
   readonly onIdentityChange: () => void;
   /** Voids all that the server holds. */
   readonly startOver: () => Promise<unknown>;
@@ -151,10 +151,10 @@ export class Primary {
   }
 
   private async readLineage(): Promise<Lineage> {
-    const read = async (): Promise<Lineage> =>
-      new Lineage(await this.options.readStamp(this.nextInLineage));
+    const read = async (unwanted?: string): Promise<Lineage> =>
+      new Lineage(await this.options.readStamp(this.nextInLineage, unwanted));
     const lineage = await read();
-    return this.lineage?.isUndoneBy(lineage) ? this.options.startOver().then(read) : lineage;
+    return this.lineage?.isUndoneBy(lineage) ? read(lineage.stamp) : lineage;
   }
 
   private identify(id: string | undefined, lineage?: Lineage): void {

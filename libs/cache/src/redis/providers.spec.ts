@@ -199,10 +199,14 @@ test('a silent shard cuts a process off from its own keys only', async () => {
   const { cache } = await open(cluster.url, 1000);
   const ids = times(60, (id) => id);
   const owners = await Promise.all(ids.map((id) => ownerOf(cluster, `cache:price:v1:${id}`)));
+  let isBatch = false;
   const readAll = (value: string) =>
-    Promise.all(ids.map((id) => cache.getOrLoad(price, id, () => value)));
+    isBatch
+      ? cache.getOrLoadMany(price, ids, (missing) => missing.map(() => value))
+      : Promise.all(ids.map((id) => cache.getOrLoad(price, id, () => value)));
 
   for (const silent of cluster.nodes) {
+    isBatch = silent === cluster.nodes[1];
     await waitUntil(
       async () => (await readAll('cached')) && !(await readAll('alone')).includes('alone'),
       'hits',

@@ -14,6 +14,7 @@ import type {
   SaveOutcome,
   Stamps,
   StoredEntry,
+  Verdict,
 } from '../core/store.js';
 import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
 import { coolDownAfter, JITTER, LOCK_LIFE } from '../core/timing.js';
@@ -92,7 +93,7 @@ export class RedisStore implements BackingStore {
     return this.shardCopies.get(key, () => this.readEntry(key, have));
   }
 
-  confirm(copies: readonly Held[]): Promise<boolean[]> {
+  confirm(copies: readonly Held[]): Promise<Verdict[]> {
     return this.confirmations.confirm(copies);
   }
 

@@ -11,6 +11,7 @@ import type {
   SaveOutcome,
   Store,
   StoredEntry,
+  Verdict,
 } from '../core/store.js';
 
 /** A share of a change that is delivered, or fails, on its own: as on one shard of several. */
@@ -63,7 +64,7 @@ export abstract class ForwardingStore implements BackingStore {
     return this.store.get(key, options);
   }
 
-  confirm(copies: readonly Held[]): Promise<boolean[]> {
+  confirm(copies: readonly Held[]): Promise<Verdict[]> {
     return this.store.confirm(copies);
   }
 

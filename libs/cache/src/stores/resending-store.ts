@@ -8,6 +8,7 @@ import type {
   Reading,
   SaveOutcome,
   StoredEntry,
+  Verdict,
 } from '../core/store.js';
 import { ForwardingStore, type BackingStore, type ChangePart } from './forwarding-store.js';
 
@@ -61,7 +62,7 @@ export class ResendingStore extends ForwardingStore {
     return this.onceDelivered([{ key }], () => this.store.get(key, options));
   }
 
-  override confirm(copies: readonly Held[]): Promise<boolean[]> {
+  override confirm(copies: readonly Held[]): Promise<Verdict[]> {
     return this.onceDelivered(copies, () => this.store.confirm(copies));
   }
 
