@@ -1,7 +1,7 @@
 import { keyOf } from '../core/key.js';
 import { judge } from '../core/stamps.js';
 import type { Held, Verdict } from '../core/store.js';
-import { BATCH_CALLS, type Link } from './link.js';
+import type { Link } from './link.js';
 import { defineOperation } from './script.js';
 import { hasOwnStamps, type StampKeys } from './stamp-keys.js';
 
@@ -24,6 +24,9 @@ export const CONFIRM = defineOperation<string[]>({
 `,
 });
 
+/** Small enough that Redis works on one group while this process fills the next. */
+const FULL_FROM = 256;
+
 /** Copies with the same stamps, which one call confirms. More can join until the link sends it. */
 class Group {
   readonly verdicts: Promise<boolean[]>;
@@ -45,7 +48,7 @@ class Group {
 
   hasRoomFor(copies: readonly Held[]): boolean {
     const { places } = this;
-    return places.size < BATCH_CALLS || copies.every(({ content }) => places.has(content.loadId));
+    return places.size < FULL_FROM || copies.every(({ content }) => places.has(content.loadId));
   }
 
   /** Adds the copy, unless another read has. */

@@ -40,7 +40,7 @@ type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promi
 
 const CONNECT_WAIT = 2000;
 /** Small enough that Redis works on one batch while this process prepares the next. */
-export const BATCH_CALLS = 48;
+const BATCH_CALLS = 48;
 const BATCH_BYTES = 2 ** 20;
 /** Pings keep the namespace's stamp alive, so that an idle cache keeps its identity. */
 const STAMP_LIFE = 60_000;
