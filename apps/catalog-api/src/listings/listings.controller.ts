@@ -1,11 +1,13 @@
-import { Body, Controller, Get, Header, Param, Query } from '@nestjs/common';
+import { Body, Controller, Get, Header, Param, Query, Res } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
+import type { FastifyReply } from 'fastify';
 import { Cached } from '#cache';
 import { ApiProblem, notFound } from '../http/problem.js';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
 import { DeleteRecord, GetRecord, PatchBatch, PatchRecord, PostBatch } from '../records/routes.js';
-import { type CachedListing, CachedListings } from './cached-listings.js';
+import { CachedListings } from './cached-listings.js';
+import { foundListings } from './found-listings.js';
 import { listingCache } from './listings.cache.js';
 import { ListingsRepository } from './listings.repository.js';
 import {
@@ -38,12 +40,11 @@ export class ListingsController {
   @ApiProblem(503, 'Try again after `Retry-After` seconds.')
   async findMany(
     @Query({ schema: idsQuery }) { ids }: IdsQuery,
-  ): Promise<{ listings: CachedListing[]; missing: string[] }> {
-    const found = await this.cached.findMany(ids);
-    return {
-      listings: found.filter((listing) => listing !== undefined),
-      missing: ids.filter((_, at) => found[at] === undefined),
-    };
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<Buffer> {
+    const body = foundListings(ids, await this.cached.findMany(ids));
+    void reply.type('application/json; charset=utf-8');
+    return Buffer.from(body);
   }
 
   @GetRecord('Get a listing', storedListingSchema)
