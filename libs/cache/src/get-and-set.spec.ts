@@ -19,7 +19,7 @@ describe.each(Object.entries(TOPOLOGIES))('get and set, on %s', (_, startServer)
     const read = (definition: typeof near) => cache.getOrLoadWithStatus(definition, 1, () => 'v');
     const statuses = async () =>
       (await Promise.all([strict, stale].map(read))).map(({ value, cacheStatus }) =>
-        `${value} ${cacheStatus}`.replace(/ttl=\d+/, 'ttl=N'),
+        `${String(value)} ${cacheStatus}`.replace(/ttl=\d+/, 'ttl=N'),
       );
     expect(await statuses()).toEqual(Array(2).fill('v StampedeCache; fwd=miss'));
     expect(await statuses()).toEqual(

@@ -40,7 +40,7 @@ class Group {
     this.verdicts = stamps.readWith(
       copies[0]!.key,
       0,
-      () => link.run(CONFIRM, keys, loadIds),
+      () => link.calls.run(CONFIRM, keys, loadIds),
       (reply, now) =>
         loadIds.map((id, at) => (reply as string)[at] === '1' && judge(id, now) === 'current'),
     );
@@ -70,7 +70,7 @@ export class Confirmations {
 
   /** See `Store.confirm`. */
   confirm(copies: readonly Held[]): Promise<Verdict[]> {
-    if (!this.link.enforcesSlots && !copies.some(({ key }) => hasOwnStamps(key))) {
+    if (!this.link.calls.enforcesSlots && !copies.some(({ key }) => hasOwnStamps(key))) {
       return this.join(copies[0]!.key.space.prefix, copies);
     }
     const alone = (copy: Held): Promise<Verdict> =>
@@ -83,9 +83,9 @@ export class Confirmations {
 
   private join(name: string, copies: readonly Held[]): Promise<boolean[]> {
     const { link, stamps } = this;
-    const group = link.share(name, () => new Group(link, stamps, copies));
+    const group = link.calls.share(name, () => new Group(link, stamps, copies));
     if (!group.hasRoomFor(copies)) {
-      link.flush();
+      link.calls.flush();
       return this.join(name, copies);
     }
     const places = copies.map((copy) => group.placeOf(copy));

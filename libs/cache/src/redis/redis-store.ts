@@ -98,7 +98,11 @@ export class RedisStore implements BackingStore {
   }
 
   async tagsOf({ prefix }: Keyspace, id: string): Promise<readonly string[]> {
-    const list = await this.link.run(entries.TAGS_OF, [beside(keyOf(prefix, id), 'tags')], []);
+    const list = await this.link.calls.run(
+      entries.TAGS_OF,
+      [beside(keyOf(prefix, id), 'tags')],
+      [],
+    );
     return (list as string | null)?.split(',') ?? [];
   }
 
@@ -112,7 +116,7 @@ export class RedisStore implements BackingStore {
       Number(skipsCoolDown),
       loadLife(key.space),
     ] as const;
-    const reply = await this.link.run(entries.LOCK, keys, args).catch((error: unknown) => {
+    const reply = await this.link.calls.run(entries.LOCK, keys, args).catch((error: unknown) => {
       // A call that timed out may still take the lock. This follows it on the same connection.
       if (loadId !== '') this.release(key, loadId, 0).catch(() => undefined);
       throw error;
@@ -126,7 +130,7 @@ export class RedisStore implements BackingStore {
   }
 
   async renew(key: EntryKey, loadId: string): Promise<void> {
-    await this.link.run(entries.RENEW, keysOf(key, 'lock', 'claim'), [loadId]);
+    await this.link.calls.run(entries.RENEW, keysOf(key, 'lock', 'claim'), [loadId]);
   }
 
   save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
@@ -139,7 +143,7 @@ export class RedisStore implements BackingStore {
     return this.stamps.readWith(
       key,
       stampLife(space, entry),
-      () => this.link.run(entries.SAVE, keys, [...fields, hasCopies, prefix, id], entry.json),
+      () => this.link.calls.run(entries.SAVE, keys, [...fields, hasCopies, prefix, id], entry.json),
       (outcome, stamps) => {
         const byStamps = saveOutcome(key, entry, stamps);
         return outcome === 'stored' || byStamps === 'fenced' ? byStamps : (outcome as SaveOutcome);
@@ -150,7 +154,7 @@ export class RedisStore implements BackingStore {
   async release(key: EntryKey, loadId: string, failures: number): Promise<void> {
     const coolDown = failures > 0 ? coolDownAfter(failures) : 0;
     const args = [loadId, failures, coolDown, key.space.prefix, key.id] as const;
-    await this.link.run(entries.RELEASE, keysOf(key, 'lock', 'claim', 'cool'), args);
+    await this.link.calls.run(entries.RELEASE, keysOf(key, 'lock', 'claim', 'cool'), args);
   }
 
   async change(change: ChangePart): Promise<void> {
@@ -186,11 +190,15 @@ export class RedisStore implements BackingStore {
 
   async takeTurn({ prefix, policy }: Keyspace, token: string): Promise<boolean> {
     const args = [token, policy.maxFleetLoads] as const;
-    return (await this.link.run(turns.TAKE_TURN, turnKeysOf(prefix), args)) === 1;
+    return (await this.link.calls.run(turns.TAKE_TURN, turnKeysOf(prefix), args)) === 1;
   }
 
   async endTurn({ prefix, policy }: Keyspace, token: string): Promise<void> {
-    await this.link.run(turns.END_TURN, turnKeysOf(prefix), [token, policy.maxFleetLoads, prefix]);
+    await this.link.calls.run(turns.END_TURN, turnKeysOf(prefix), [
+      token,
+      policy.maxFleetLoads,
+      prefix,
+    ]);
   }
 
   private async changeEntry(change: ChangePart, space: Keyspace, id: string): Promise<unknown> {
@@ -200,14 +208,14 @@ export class RedisStore implements BackingStore {
     const names = ['', 'lock', 'claim', 'mark', 'cool', 'ticket'];
     const keys = keysOf({ space: { prefix: part }, id }, ...names);
     const args = [kind, staleUntil, Number(part !== space.prefix), Number(near), part, id] as const;
-    if (!replacement) return link.run(entries.CHANGE, keys, args);
+    if (!replacement) return link.calls.run(entries.CHANGE, keys, args);
 
     const { key, entry } = replacement;
     const [token, askedAt] = [link.newToken(), clock.now()];
     const loadId = await stamps.readWith(
       key,
       stampLife(space, entry),
-      () => link.run(entries.TAKE_TICKET, keysOf(key, 'ticket'), [token]),
+      () => link.calls.run(entries.TAKE_TICKET, keysOf(key, 'ticket'), [token]),
       (_, now) => nameLoad(now),
     );
     const fields = fieldsOf(
@@ -216,7 +224,7 @@ export class RedisStore implements BackingStore {
       LOCK_LIFE + Math.ceil(clock.now() - askedAt),
     );
     keys.push(...keysOf(key, ...tagsKeyOf(key)));
-    return link.run(entries.REPLACE, keys, [...args, ...fields, token], entry.json);
+    return link.calls.run(entries.REPLACE, keys, [...args, ...fields, token], entry.json);
   }
 
   private readEntry(key: EntryKey, have: string): Promise<Reading> {
@@ -224,7 +232,7 @@ export class RedisStore implements BackingStore {
     const life = loadLife(key.space);
     const call = (entryKey: string): Promise<unknown> => {
       const keys = near && servesStale ? [entryKey, beside(entryKey, 'mark')] : [entryKey];
-      return this.link.run(entries.GET, keys, [have, life]);
+      return this.link.calls.run(entries.GET, keys, [have, life]);
     };
     return this.stamps.readWith(key, life, call, readingOf);
   }

@@ -70,7 +70,7 @@ export class ShardCopies {
     if (anchors.length < 2 || this.hasJustChanged(key)) return readEntry();
     const keys = [beside(anchors[this.reads++ % anchors.length]!, keyOf(key.space.prefix, key.id))];
     const token = link.newToken();
-    const reply = (await link.run(READ, keys, [token]).catch(() => undefined)) as ReadReply;
+    const reply = (await link.calls.run(READ, keys, [token]).catch(() => undefined)) as ReadReply;
     const copy = reply && decode(...reply);
     if (copy) return copy;
 
@@ -81,7 +81,7 @@ export class ShardCopies {
       const { json, ...times } = entry;
       const payload = `${JSON.stringify({ ...times, stamps } satisfies Header)}\n${json}`;
       // A copy that stays empty costs nothing.
-      link.run(FILL, keys, [token], payload).catch(() => undefined);
+      link.calls.run(FILL, keys, [token], payload).catch(() => undefined);
     }
     return reading;
   }

@@ -109,14 +109,14 @@ export class StampKeys {
     const key =
       id === undefined ? beside(part, space ? `stamp:${space.name}` : 'stamp') : this.keyOfTag(id);
     const life = space ? (space.policy.staleUntil ?? 0) : id === undefined ? LONGEST_STALE : 0;
-    await this.link.run(RESTAMP, [key], [kind, life]);
+    await this.link.calls.run(RESTAMP, [key], [kind, life]);
   }
 
   private read(key: EntryKey, entryKey: string, life: number): Arriving {
     const { space, id, tags } = key;
     const { link } = this;
     const anchor = link.primaries.anchorNear(entryKey);
-    const shared = link.share(`${anchor} ${space.name} ${life}`, () =>
+    const shared = link.calls.share(`${anchor} ${space.name} ${life}`, () =>
       arriving(this.readShared(space, anchor, life)),
     );
     if (!hasOwnStamps(key)) return shared;
@@ -125,7 +125,7 @@ export class StampKeys {
     const others = tags.map((tag) => this.keyOfTag(tag));
     if (plainId !== id) others.unshift(beside(keyOf(space.prefix, plainId), 'mark'));
     const raws = others.map((each) =>
-      link.share(`${each} ${life}`, () => this.readOne(each, life)),
+      link.calls.share(`${each} ${life}`, () => this.readOne(each, life)),
     );
     return arriving(
       Promise.all([shared.raw, ...raws]).then(
@@ -143,14 +143,17 @@ export class StampKeys {
     const { link, sourceStamp } = this;
     const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
     if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
-    const reply = await link.run(SHARED_STAMPS, keys, [life, link.primaries.lineageOf(anchor)]);
+    const reply = await link.calls.run(SHARED_STAMPS, keys, [
+      life,
+      link.primaries.lineageOf(anchor),
+    ]);
     const values = (reply as string).split(' ');
     if (sourceStamp && !space.policy.servesStale) values.push(`~${digest([sourceStamp()])}`);
     return new RawStamps(values, [link.primaries.replicationIdOf(anchor)]);
   }
 
   private async readOne(key: string, life: number): Promise<RawStamps> {
-    const value = (await this.link.run(STAMP, [key], [life])) as string;
+    const value = (await this.link.calls.run(STAMP, [key], [life])) as string;
     return new RawStamps([value], [this.link.primaries.replicationIdOf(key)]);
   }
 
