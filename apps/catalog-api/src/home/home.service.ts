@@ -1,5 +1,6 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { StampedeCache } from '#cache';
+import { type LogThrottle, logThrottle } from '#cache/log-throttle.js';
 import { trendingCache } from '../trending/trending.caches.js';
 import { TrendingService } from '../trending/trending.service.js';
 import { Blocks } from './blocks.js';
@@ -11,6 +12,9 @@ const PATIENCE_MS = 2000;
 /** Joins a ranking, which may be stale, with prices, which may not. */
 @Injectable()
 export class HomeService {
+  private readonly logger: Logger = new Logger(HomeService.name);
+  private readonly throttled: LogThrottle = logThrottle();
+
   constructor(
     private readonly cache: StampedeCache,
     private readonly trending: TrendingService,
@@ -25,19 +29,22 @@ export class HomeService {
       args,
       () => this.trending.categories(args),
     );
-    const body = await ifInTime(this.blocks.withPrices(ranking, query));
+    const body = await ifInTime(this.blocks.withPrices(ranking, query).catch(this.report));
     return { body: body ?? this.blocks.withoutPrices(ranking, query), cacheStatus };
   }
+
+  private readonly report = (error: unknown): undefined => {
+    this.throttled(() => this.logger.warn(`The home page has no prices. ${String(error)}`));
+  };
 }
 
-/** It never rejects. The cache has logged and counted whatever keeps it from reading prices. */
-function ifInTime(body: Promise<Buffer>): Promise<Buffer | undefined> {
-  return new Promise((resolve) => {
+/** `p-timeout` would capture a stack for each request. */
+function ifInTime<Value>(work: Promise<Value>): Promise<Value | undefined> {
+  return new Promise((resolve, reject) => {
     const timer = setTimeout(resolve, PATIENCE_MS, undefined);
-    const end = (made?: Buffer): void => {
+    work.then((value) => {
       clearTimeout(timer);
-      resolve(made);
-    };
-    body.then(end, () => end());
+      resolve(value);
+    }, reject);
   });
 }

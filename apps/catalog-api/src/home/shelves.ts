@@ -21,6 +21,7 @@ export interface Filled {
   readonly ids: string[];
 }
 
+/** The limit of `getOrLoadMany`. */
 export const MOST_IN_A_BATCH = 1000;
 
 /** Fills each shelf with its first leaders that are on offer now. */

@@ -12,7 +12,7 @@ const USUAL_NAMES: Record<string, RegExp[]> = {
   slug: [/slug|handle|^category$/, /id$/],
   id: [/^(sale|review|listing|line(item)?)(id|no)$/, /^order|sku$/, /id$/],
   name: [/name/, /title/],
-  title: [/title/, /name/],
+  title: [/title/, /name/, /^(item|product)$/],
   seller_id: [/seller|vendor/],
   category: [/category/, /type/],
   listing_id: [/listing|sku/, /productid/],

@@ -22,7 +22,9 @@ export class Invalidator {
   private readonly bySubject: Record<Subject, (keys: Keys) => Promise<unknown>> = {
     // Nothing tells which categories a change to all listings has touched, as in a TRUNCATE.
     listings: (ids) =>
-      Promise.all([this.records(listingCache, ids), ids ?? this.offers(undefined)]),
+      ids
+        ? this.records(listingCache, ids)
+        : Promise.all([this.records(listingCache, undefined), this.offers(undefined)]),
     sellers: (ids) => this.records(sellerCache, ids),
     categories: (slugs) =>
       Promise.all([this.cache.invalidate(categoriesCache, undefined), this.rankings(slugs)]),

@@ -49,9 +49,7 @@ async function letTimePass(interval: string) {
 function rankings() {
   const trending = new TrendingRepository(database);
   return Promise.all(
-    TRENDING_WINDOWS.map(
-      async (window) => (await trending.categories(window, TIMEOUT_MS)).categories,
-    ),
+    TRENDING_WINDOWS.map(async (window) => (await trending.home(window, TIMEOUT_MS)).categories),
   );
 }
 

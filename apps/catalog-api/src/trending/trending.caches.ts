@@ -51,5 +51,6 @@ export const categoryScoresCache = defineCache<CategoryArgs, ListingScores | und
   fresh: '5m',
   loadTimeout: timing.loadTimeout,
   near: false,
+  // `near: false` still keeps copies, to spare fetching. These are read too seldom to be worth any.
   nearBytes: 1,
 });
