@@ -20,7 +20,7 @@ const UNANSWERED_FOR = 100;
 export class Reader extends Runtime {
   /** Plain integers, read at scrape: a metrics library's counter would cost more than the hit. */
   readonly reads: Record<Result, number> = { near: 0, redis: 0, stale: 0, miss: 0, error: 0 };
-  readonly flights: Map<string, Flight> = new Map();
+  flights: Map<string, Flight> = new Map();
   private readonly unansweredAt: LRUCache<string, number> = new LRUCache({ max: 1000 });
 
   /** Must be called in the async context that the loader is to run in. */
@@ -229,11 +229,17 @@ export class Reader extends Runtime {
     const { id } = task.key;
     let flight = this.flights.get(id);
     if (flight === undefined) {
-      flight = new Flight(this, task, () => this.flights.delete(id));
+      flight = new Flight(this, task, () => this.forget(id));
       this.flights.set(id, flight);
     }
     flight.offer(task);
     return flight;
+  }
+
+  /** An old map's discarded tables keep its flights from being collected young, so it is renewed. */
+  private forget(id: string): void {
+    this.flights.delete(id);
+    if (this.flights.size === 0) this.flights = new Map();
   }
 
   private count(id: string, answer: Answer): Answer {
