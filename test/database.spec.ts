@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { waitUntil } from '#local-stack';
 import { Database } from '../apps/catalog-api/src/database/database.js';
 import { DatabaseUnavailableError } from '../apps/catalog-api/src/database/errors.js';
@@ -41,6 +43,33 @@ describe('Database', () => {
     const sleepers = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
     expect(await other.query(sleepers)).toEqual([]);
     expect(await backend()).toBe(pid);
+  });
+
+  it('goes on when a new connection is greeted and terminated in one packet', async () => {
+    const READY_FOR_QUERY = 'Z\0\0\0\x05I';
+    const proxy = createServer((client) => {
+      const server = connect(servers.postgres.port, '127.0.0.1');
+      client.on('error', () => {}).pipe(server);
+      const held: Buffer[] = [];
+      server.on('end', () => client.end(Buffer.concat(held)));
+      server.on('data', (bytes: Buffer) => {
+        if (held.length === 0 && !bytes.includes(READY_FOR_QUERY)) return client.write(bytes);
+        if (held.push(bytes) > 1) return;
+        void other.query(
+          'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE client_port = $1',
+          [server.localPort],
+        );
+      });
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    const { port } = proxy.address() as { port: number };
+    const doomed = new Database({ url: Object.assign(new URL(url), { port }).href, poolMax: 1 });
+    const error = await failure(doomed.query('SELECT 1'));
+    const { idle } = doomed.stats();
+    await doomed.close();
+    proxy.close();
+    expect(error).toBeInstanceOf(DatabaseUnavailableError);
+    expect([error.message, idle]).toEqual([expect.stringContaining('administrator command'), 0]);
   });
 
   it("passes on a statement's own error, and rolls back", async () => {

@@ -17,15 +17,13 @@ const ENDS_SESSION = /^(08|57P|25P03)/;
 /** A demoted primary answers this. Only a new connection can reach its successor. */
 const READ_ONLY = '25006';
 
-/** One checked-out connection. The pool gets it back only if it is still sound. */
+/** One of the pool's connections, for all its life. The pool gets it back only if it is still sound. */
 export class Connection {
+  readonly openedAt: number = performance.now();
   private failure: Error | undefined;
 
-  /** @param openedAt a `performance.now()` */
-  constructor(
-    private readonly client: PoolClient,
-    readonly openedAt: number,
-  ) {
+  /** Make it as the client connects: its greeting and its end may arrive in one packet. */
+  constructor(private readonly client: PoolClient) {
     // Without a listener, a terminated connection would be an uncaught exception.
     client.on('error', this.abort);
   }
@@ -56,7 +54,6 @@ export class Connection {
   };
 
   release(): void {
-    this.client.off('error', this.abort);
     this.client.release(this.failure);
   }
 

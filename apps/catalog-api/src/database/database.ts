@@ -75,7 +75,7 @@ export class Database implements Queryable, OnApplicationShutdown {
   private readonly pool: pg.Pool;
   private readonly writes: PQueue;
   private readonly inUse = new Set<Connection>();
-  private readonly openedAt = new WeakMap<pg.PoolClient, number>();
+  private readonly connections = new WeakMap<pg.PoolClient, Connection>();
   private readonly life: DatabaseLife | undefined;
   private waits = 0;
   private waitedMs = 0;
@@ -93,7 +93,7 @@ export class Database implements Queryable, OnApplicationShutdown {
     });
     // The pool has already dropped the idle connection that failed, and opens another on demand.
     this.pool.on('error', () => {});
-    this.pool.on('connect', (client) => this.openedAt.set(client, performance.now()));
+    this.pool.on('connect', (client) => this.connections.set(client, new Connection(client)));
     this.writes = new PQueue({ concurrency: Math.max(1, Math.floor(poolMax * SHARE_FOR_WRITES)) });
   }
 
@@ -220,8 +220,7 @@ export class Database implements Queryable, OnApplicationShutdown {
     const mustWait = totalCount - idleCount + waitingCount >= options.max;
     const startedAt = performance.now();
     try {
-      const client = await this.pool.connect();
-      return new Connection(client, this.openedAt.get(client)!);
+      return this.connections.get(await this.pool.connect())!;
     } catch (error) {
       throw new DatabaseUnavailableError(error);
     } finally {
