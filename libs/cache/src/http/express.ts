@@ -47,7 +47,7 @@ export class ExpressTransport implements Transport {
       if (!defaultType(response, 'text/html').endsWith('charset=utf-8')) {
         return send.call(response, payload);
       }
-      const finished = finish(response, representation, response.req.headers);
+      const finished = finish(response, representation, response.req);
       const sending = andThen(finished, (bytes) => void send.call(response, bytes ?? undefined));
       sending?.catch((error: Error) => response.destroy(error));
       return response;

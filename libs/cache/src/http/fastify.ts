@@ -87,7 +87,7 @@ const sendFinished: onSendHookHandler = (request, reply, payload, done) => {
   const { [OFFERED]: offered, [CHECK]: check } = reply as Offering;
   check?.(reply);
   if (!offered || !canFinish(reply, offered, payload)) return done(null, payload);
-  const bytes = finish(reply, offered, request.headers);
+  const bytes = finish(reply, offered, request);
   if (bytes instanceof Promise) bytes.then((compressed) => done(null, compressed), done);
   else done(null, bytes);
 };

@@ -5,6 +5,7 @@ import type { Representation } from './representation.js';
 
 /** What Fastify's and Express's requests have in common. Nest adds `hosts`. */
 export interface Request {
+  readonly method: string;
   readonly headers: IncomingHttpHeaders;
   readonly query: Readonly<Record<string, unknown>>;
   readonly params: Readonly<Record<string, unknown>>;
@@ -61,19 +62,20 @@ export function canFinish(reply: Reply, { text }: Representation, payload: unkno
 export function finish(
   reply: Reply,
   representation: Representation,
-  request: IncomingHttpHeaders,
+  { method, headers }: Pick<Request, 'method' | 'headers'>,
 ): Eventual<Buffer | null> {
   const { etag, compressible } = representation;
   reply.header('etag', etag);
   if (compressible) addVary(reply, 'Accept-Encoding');
   // Only this header is passed on: `fetch` adds `no-cache` to it, which would rule out a 304.
-  const known = request['if-none-match'];
+  const known = headers['if-none-match'];
   if (known !== undefined && isFresh({ 'if-none-match': known }, { etag })) {
     reply.status(304);
     reply.removeHeader('content-type');
-    return null;
+    // The framework drops the body of a HEAD itself, and Fastify must have one to measure.
+    if (method !== 'HEAD') return null;
   }
-  const encoding = representation.encodingFor(request['accept-encoding']);
+  const encoding = representation.encodingFor(headers['accept-encoding']);
   if (encoding !== 'identity') reply.header('content-encoding', encoding);
   return representation.bodies[encoding] ?? representation.encode(encoding);
 }

@@ -167,6 +167,12 @@ describe.each(Object.keys(ADAPTERS) as (keyof typeof ADAPTERS)[])('on %s', (adap
     }
   });
 
+  test('HEAD with a matching If-None-Match gets 304', async () => {
+    const { http } = await start();
+    const { etag } = (await http.get('/ranking')).headers;
+    await http.head('/ranking').set('If-None-Match', etag!).expect(304).expect('etag', etag!);
+  });
+
   test('the first caller hangs up, and the others still get the value', async () => {
     const { http, url, app } = await start();
     const gate = source.pauseNext();
