@@ -1,5 +1,5 @@
-import { ClassSerializerInterceptor, Injectable, type Type } from '@nestjs/common';
-import { ApplicationConfig, DiscoveryService, HttpAdapterHost, ModuleRef } from '@nestjs/core';
+import { Injectable, type Type } from '@nestjs/common';
+import { ApplicationConfig, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
 import type { AnyDefinition } from '../core/definition.js';
 import { ExpressTransport } from '../http/express.js';
 import { FastifyTransport } from '../http/fastify.js';
@@ -20,6 +20,8 @@ export const BINDINGS = Symbol('cache bindings');
 export class Bindings {
   /** Set once it is made, which may take providers that have cached methods themselves. */
   cache: StampedeCache | undefined;
+  /** The instances that are each their class's only one in the app. */
+  readonly singletons: WeakSet<object> = new WeakSet();
   private transport: Transport = new ExpressTransport();
   private readonly bound: Map<Spec, Map<object, unknown>> = new Map();
   private readonly entryNames: Set<string> = new Set();
@@ -28,7 +30,6 @@ export class Bindings {
     private readonly config: ApplicationConfig,
     private readonly discovery: DiscoveryService,
     private readonly host: HttpAdapterHost,
-    private readonly modules: ModuleRef,
   ) {}
 
   /** Must run before Nest registers the routes. */
@@ -71,9 +72,7 @@ export class Bindings {
   }
 
   private readonly makeRoute = (spec: RouteSpec, owner: Type): CachedRoute => {
-    const serializer = (): ClassSerializerInterceptor =>
-      this.modules.get(ClassSerializerInterceptor, { strict: false });
-    const pipeline = new Pipeline(spec, owner, this.config, serializer);
+    const pipeline = new Pipeline(spec, owner, this.config);
     const isOf = (definition: AnyDefinition): boolean => definition === spec.definition;
     const loaders = methodsWith<AnyDefinition>(LOADS, this.discovery.getProviders());
     const routes = methodsWith<RouteSpec>(CACHED_ROUTE, this.discovery.getControllers());

@@ -32,6 +32,7 @@ export function bindAll(bindings: Bindings, discovery: DiscoveryService): void {
     const problem = problemOf(method, cacheable);
     if (problem) throw refusal('@Cacheable', method, problem);
     bindings.method(method.value, instanceOf(method));
+    if (!method.wrapper.isTransient) bindings.singletons.add(method.wrapper.instance as object);
   }
   // Nest injects no properties into a value, or into what a factory returns.
   for (const { wrapper } of [...cacheable, ...methodsWith(INVALIDATES, both)]) {

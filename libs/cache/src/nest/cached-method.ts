@@ -1,4 +1,5 @@
 import type { Type } from '@nestjs/common';
+import { klona } from 'klona';
 import { andThen } from '../core/eventual.js';
 import { isPlain, lossIn, refusalOf, toJson } from '../values/json.js';
 import { CallKey, partsOf } from './call-key.js';
@@ -29,7 +30,8 @@ export class CachedMethod {
     const { spec, entries } = this;
     try {
       const key = this.keyOf(spec.toArgs ? spec.toArgs(...params) : params[0], params);
-      const call = new MethodCall(key, spec.original, instance, params);
+      const copies = params.map((each, at) => (entries.shares && at > 0 ? each : klona(each)));
+      const call = new MethodCall(key, spec.original, instance, copies);
       return Promise.resolve(andThen(entries.read(call), this.resultOf));
     } catch (error) {
       return Promise.reject(error);

@@ -77,7 +77,7 @@ export function Cacheable<Args, Value, Params extends unknown[]>(
 export function Cacheable(definition: Spec['definition'], options?: { args: unknown }): unknown {
   const given = { definition, toArgs: options?.args as MethodSpec['toArgs'] };
   return wrapMethod(CACHEABLE, given, (spec, instance, args, bindings) =>
-    bindings?.cache
+    bindings?.cache && bindings.singletons.has(instance)
       ? bindings.method(spec, instance).call(instance, args)
       : spec.original.apply(instance, args),
   );

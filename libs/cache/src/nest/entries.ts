@@ -119,7 +119,13 @@ export function notFound(stored: Result['stored']): null | undefined {
 /** The same in every process that runs this code, and another once the method's code has changed. */
 export function entryNameOf(spec: Spec, owner: Type, address: unknown): string {
   const { name, original, definition } = spec;
-  const traits = [String(original), address, 'view' in spec, definition.codec !== undefined];
+  const traits = [
+    'as returned',
+    String(original),
+    address,
+    'view' in spec,
+    definition.codec !== undefined,
+  ];
   return `${owner.name}.${name}.${digest(JSON.stringify(traits), 6)}`;
 }
 

@@ -1,14 +1,6 @@
-import {
-  ClassSerializerInterceptor,
-  RequestMethod,
-  VersioningType,
-  type ExecutionContext,
-  type Type,
-  type VersioningOptions,
-} from '@nestjs/common';
+import { RequestMethod, VersioningType, type Type, type VersioningOptions } from '@nestjs/common';
 import * as keys from '@nestjs/common/constants.js';
 import type { ApplicationConfig } from '@nestjs/core';
-import { lastValueFrom, of } from 'rxjs';
 import type { Method, RouteSpec } from './metadata.js';
 import { parametersOf, type Parameters } from './parameters.js';
 
@@ -29,15 +21,8 @@ export class Pipeline {
   /** Whether a CDN may keep the answer, and which request header it must then compare. */
   readonly isPublic: boolean;
   readonly versionHeader: string | undefined;
-  /** Set if the first thing that happens to the handler's result is Nest's own class serializer. */
-  readonly serialize: ((value: unknown) => Promise<unknown>) | undefined;
 
-  constructor(
-    spec: RouteSpec,
-    owner: Type,
-    config: ApplicationConfig,
-    providedSerializer: () => ClassSerializerInterceptor,
-  ) {
+  constructor(spec: RouteSpec, owner: Type, config: ApplicationConfig) {
     const handler = Reflect.get(owner.prototype as object, spec.name) as Method;
     const declared = (key: string): unknown[] =>
       [owner, handler].flatMap((target) => (Reflect.getMetadata(key, target) as unknown) ?? []);
@@ -53,12 +38,6 @@ export class Pipeline {
       ...(handler === spec.wrapper ? [] : [handler]),
     ];
     this.hasInterceptors = interceptors.length > 0;
-    const innermost = interceptors.at(-1);
-    const serializer = innermost === ClassSerializerInterceptor ? providedSerializer() : innermost;
-    // A subclass may choose the fields by who is asking.
-    if (serializer && Object.getPrototypeOf(serializer) === ClassSerializerInterceptor.prototype) {
-      this.serialize = serializingWith(serializer as ClassSerializerInterceptor, owner, handler);
-    }
 
     const guards = [
       ...config.getGlobalGuards(),
@@ -87,20 +66,6 @@ function refuseMistakes(spec: RouteSpec, handler: Method): void {
     );
   }
   if (spec.public) throw new TypeError('an answer for one audience cannot be public. Remove that.');
-}
-
-function serializingWith(
-  serializer: ClassSerializerInterceptor,
-  owner: Type,
-  handler: Method,
-): (value: unknown) => Promise<unknown> {
-  // All that it asks of its context: no one caller's request has a say.
-  const context = {
-    getClass: () => owner,
-    getHandler: () => handler,
-  } as unknown as ExecutionContext;
-  return async (value) =>
-    lastValueFrom<unknown>(await serializer.intercept(context, { handle: () => of(value) }));
 }
 
 function versionHeaderOf(versioning: VersioningOptions | undefined): string | undefined {

@@ -17,7 +17,7 @@ export class RouteBodies {
     private readonly spec: RouteSpec,
     entries: Entries,
     private readonly inputs: RouteInputs,
-    private readonly pipeline: Pipeline,
+    pipeline: Pipeline,
     private readonly transport: Transport,
   ) {
     this.representations = new Representations(entries.reader, entries.name);
@@ -27,7 +27,6 @@ export class RouteBodies {
   pack(body: NonNullable<unknown>, reply: Reply): Promise<Packed> {
     return packBody(body, {
       hasView: this.spec.view !== undefined,
-      serialize: this.pipeline.serialize,
       isUnseen: (loaded) => this.isUnseen(reply, loaded),
     });
   }

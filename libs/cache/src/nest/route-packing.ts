@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { StreamableFile } from '@nestjs/common';
 import { isPending, lossIn, refusalOf } from '../values/json.js';
 import { packExactly, type Packed } from './packing.js';
@@ -7,8 +6,6 @@ import { packExactly, type Packed } from './packing.js';
 export interface Downstream {
   /** A view is given JSON, as its types say. */
   readonly hasView: boolean;
-  /** Nest's class serializer, if that comes first. */
-  readonly serialize: ((value: unknown) => Promise<unknown>) | undefined;
   readonly isUnseen: (body: unknown) => boolean;
 }
 
@@ -20,22 +17,16 @@ export async function packBody(
   body: NonNullable<unknown>,
   downstream: Downstream,
 ): Promise<Packed> {
-  const { hasView, serialize, isUnseen } = downstream;
+  const { hasView, isUnseen } = downstream;
   if (body instanceof StreamableFile) body.getStream().destroy();
   if (typeof body === 'object' && isPending(body)) throw refusalOf(body, '');
   try {
     const exact = packExactly(body);
     return hasView ? { plain: body } : exact;
   } catch (refusal) {
-    // 1. The class serializer drops the classes anyway. It will run again, on what is stored.
-    if (serialize) {
-      const plain = await serialize(body);
-      if (!plain || !isDeepStrictEqual(await serialize(plain), plain)) throw refusal;
-      return packBody(plain, { ...downstream, serialize: undefined });
-    }
-    // 2. The types of a view say that decimals and ids become text.
+    // 1. The types of a view say that decimals and ids become text.
     if (hasView && lossIn(body, true) === undefined) return { plain: body };
-    // 3. Nothing sees the body before the framework turns it into JSON.
+    // 2. Nothing sees the body before the framework turns it into JSON.
     if (hasView || body instanceof Error || !isUnseen(body)) throw refusal;
     const json = JSON.stringify(body);
     return { plain: JSON.parse(json), unless: (refusal as Error).message };

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createReadStream } from 'node:fs';
 import {
   ClassSerializerInterceptor,
@@ -181,33 +182,28 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     });
   }
 
-  test.each(
-    [
-      ['globally', intercepting(classSerializer())],
-      ['on the route', undefined, UseInterceptors(ClassSerializerInterceptor)],
-      [
-        'inside an envelope',
-        intercepting(
-          mapping((data) => ({ data })),
-          classSerializer(),
-        ),
-      ],
-    ].map(([name, ...rest]) => ({ name, rest })),
-  )(
-    "Nest's class serializer $name needs no codec, and its hidden fields never reach Redis",
-    async ({ rest }) => {
-      await expectHidden(returning(bare, () => new User(), ...(rest as [any])));
-      const entry = (await apps.keys()).find((key) => !key.startsWith('{') && key.includes('@'));
-      expect(await apps.redis().get(entry!)).toMatch(/^(?!.*secret).*Hello Ada/s);
-    },
-  );
-
   test('a class serializer that cannot run twice needs a codec', async () => {
     const typed = [UseInterceptors(ClassSerializerInterceptor), SerializeOptions({ type: User })];
     const build = (definition: unknown) =>
       returning(definition, () => new User(), undefined, ...typed);
     await expectRefusal(adapter, build(bare), '/', ADD_CODEC);
     expect(await expectHidden(build(coded))).toHaveProperty('balance', 2.5);
+  });
+
+  test('a field that the serializer shows to an admin is not shown to the next user', async () => {
+    const role = new AsyncLocalStorage<string>();
+    class Contact {
+      @Transform(({ value }) => (role.getStore() === 'admin' ? value : '***')) phone = '555-0100';
+    }
+    const configure = (app: any) =>
+      app
+        .use(({ headers }: any, _: unknown, next: () => void) => role.run(headers.from, next))
+        .useGlobalInterceptors(classSerializer());
+    const cached = (definition: any) => Cached(definition, { audience: 'everyone' });
+    const build = returning(bare, () => new Contact(), configure);
+    const { http } = await apps.start({ adapter, ...build(cached) });
+    await http.get('/').set({ from: 'admin' });
+    expect((await http.get('/').set({ from: 'user' })).text).not.toContain('555');
   });
 
   test('a schema serializer hides what it did', async () => {
