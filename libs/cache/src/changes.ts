@@ -2,11 +2,11 @@ import { CacheUnavailableError } from './core/errors.js';
 import type { Trace } from './core/events.js';
 import { toEntry } from './core/freshness.js';
 import { joinSegments } from './core/key.js';
-import { EVERY_ID, tagScope } from './core/near-cache.js';
 import type { Reader } from './core/reader.js';
 import type { Task } from './core/source.js';
-import type { Change, EntryKey, Notice } from './core/store.js';
-import type { BackingStore, ChangePart } from './stores/forwarding-store.js';
+import type { Change, ChangeKind, EntryKey } from './core/store.js';
+import type { ChangePart } from './stores/backing-store.js';
+import type { ResendingStore } from './stores/resending-store.js';
 import type { Transactions } from './transactions.js';
 
 /** More would keep reads waiting behind them on the connection. */
@@ -18,7 +18,7 @@ export class Changes {
 
   /** @param mustArrive whether a change that the store does not take at once is an error */
   constructor(
-    private readonly store: BackingStore,
+    private readonly store: ResendingStore,
     private readonly mustArrive: boolean,
     private readonly transactions: Transactions,
     private readonly trace: Trace,
@@ -56,10 +56,9 @@ export class Changes {
     await reader.rebuilt(task);
   }
 
-  apply({ type, prefix, id }: Notice): void {
-    if (type === 'turn') return;
-    const scope = id === undefined ? EVERY_ID : prefix === undefined ? tagScope(id) : id;
-    for (const reader of this.readersOf(prefix, id)) reader.onChange(type, scope);
+  /** The scope is named as in a `Notice`. */
+  apply(kind: ChangeKind, prefix: string | undefined, id: string | undefined): void {
+    for (const reader of this.readersOf(prefix, id)) reader.onChange(kind, prefix, id);
   }
 
   private async submit(
@@ -76,8 +75,7 @@ export class Changes {
   /** This process obeys even if the store cannot be told. */
   private async send(changes: readonly Change[]): Promise<void> {
     const applyHere = (): void => {
-      for (const { kind, space, id } of changes)
-        this.apply({ type: kind, prefix: space?.prefix, id });
+      for (const { kind, space, id } of changes) this.apply(kind, space?.prefix, id);
     };
     let failure: { change: Change; error: unknown } | undefined;
     const tell = (change: ChangePart): Promise<unknown> =>
@@ -85,7 +83,7 @@ export class Changes {
 
     applyHere();
     const parts: ChangePart[] = [];
-    for (const change of changes) parts.push(...this.store.partsOf(change));
+    for (const change of changes) parts.push(...this.store.backing.partsOf(change));
     for (let start = 0; start < parts.length; start += PARTS_AT_ONCE) {
       await Promise.all(parts.slice(start, start + PARTS_AT_ONCE).map(tell));
     }

@@ -8,12 +8,15 @@ import { Reader } from './core/reader.js';
 import type { Dependencies } from './core/runtime.js';
 import type { Task } from './core/source.js';
 import { hasClientErrorStatus, type CacheSettings } from './settings.js';
-import type { BackingStore } from './stores/forwarding-store.js';
+import type { ResendingStore } from './stores/resending-store.js';
 import { encoding, formatOf } from './values/encoding.js';
 
 /** What all of a cache's definitions have in common. */
-interface Shared extends Pick<Dependencies, 'limiter' | 'emit' | 'trace' | 'isBypassed' | 'clock'> {
-  readonly store: BackingStore;
+interface Shared extends Pick<
+  Dependencies,
+  'limiter' | 'fleetCap' | 'emit' | 'trace' | 'isBypassed' | 'clock'
+> {
+  readonly store: ResendingStore;
 }
 
 /** The definitions that one cache has met, each with its reader, its admin and its warmed keys. */
@@ -67,7 +70,7 @@ export class Definitions {
       format: formatOf(definition, policy),
       random,
       isCallersFault,
-      storeTrustLeft: () => settings.storeTrustLeft?.(store.identity) ?? Infinity,
+      storeTrustLeft: () => settings.storeTrustLeft?.(store.backing.identity) ?? Infinity,
     });
     const warmTasks = (): Task[] => this.warmTasks.get(reader) ?? [];
     this.byDefinition.set(definition, reader);

@@ -13,7 +13,7 @@ import { Definitions } from './definitions.js';
 import { cacheStatus } from './http/cache-headers.js';
 import type { CacheSettings } from './settings.js';
 import { FleetCap } from './stores/fleet-cap.js';
-import type { BackingStore } from './stores/forwarding-store.js';
+import type { BackingStore } from './stores/backing-store.js';
 import { ResendingStore } from './stores/resending-store.js';
 import { tracingWith } from './tracing.js';
 import { Transactions } from './transactions.js';
@@ -42,8 +42,8 @@ export interface WithStatus<Read> {
 export class StampedeCache {
   private readonly listeners: ((event: CacheEvent) => void)[] = [];
   private readonly clock: Clock;
-  private readonly resending: ResendingStore;
-  private readonly store: BackingStore;
+  private readonly store: ResendingStore;
+  private readonly fleetCap: FleetCap;
   private readonly transactions: Transactions = new Transactions();
   /** @internal */
   readonly definitions: Definitions;
@@ -52,14 +52,15 @@ export class StampedeCache {
 
   constructor(store: BackingStore, settings: CacheSettings) {
     this.clock = settings.clock ?? systemClock;
-    this.resending = new ResendingStore(store, this.clock);
-    this.store = new FleetCap(this.resending, this.clock, (notice) => this.changes.apply(notice));
+    this.store = new ResendingStore(store, this.clock);
+    this.fleetCap = new FleetCap(store, this.clock);
     const isEnabled = settings.enabled !== false;
     const trace = tracingWith(settings.tracer);
     this.changes = new Changes(this.store, isEnabled, this.transactions, trace);
     this.definitions = new Definitions(settings, this.changes, {
       store: this.store,
       limiter: new Limiter(settings),
+      fleetCap: this.fleetCap,
       emit: (event) => this.listeners.forEach((listener) => listener(event)),
       trace,
       isBypassed: () => !isEnabled || this.transactions.isInside,
@@ -70,7 +71,7 @@ export class StampedeCache {
 
   /** False while Redis is known to be unusable, and this process works alone. */
   get isConnected(): boolean {
-    return this.store.available;
+    return this.store.backing.available;
   }
 
   /**
@@ -79,17 +80,19 @@ export class StampedeCache {
    * connected.
    */
   get identity(): string | undefined {
-    return this.store.identity;
+    return this.store.backing.identity;
   }
 
   /** Whether Redis has yet to take an invalidation that this process is sending again. */
   get isBehind(): boolean {
-    return this.resending.isBehind;
+    return this.store.isBehind;
   }
 
   /** Connects. It resolves also when Redis is down: the cache then works alone until it is back. */
   open(): Promise<void> {
-    return this.store.open((notice) => this.changes.apply(notice));
+    return this.store.backing.open(({ type, prefix, id }) =>
+      type === 'turn' ? this.fleetCap.wake(id) : this.changes.apply(type, prefix, id),
+    );
   }
 
   /** Aborts the running loads, frees their locks and disconnects. */

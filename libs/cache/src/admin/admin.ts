@@ -6,7 +6,7 @@ import { keyOf } from '../core/key.js';
 import type { Task } from '../core/source.js';
 import type { Reader } from '../core/reader.js';
 import type { Change, StoredEntry } from '../core/store.js';
-import type { BackingStore } from '../stores/forwarding-store.js';
+import type { ResendingStore } from '../stores/resending-store.js';
 import type { HotKeys } from './hot-keys.js';
 
 /** A definition in this process. Times are milliseconds, and `null` means "no such limit". */
@@ -52,7 +52,7 @@ export interface SampledEntry {
 }
 
 interface Tools {
-  readonly store: BackingStore;
+  readonly store: ResendingStore;
   readonly changes: Changes;
   readonly hotKeys: HotKeys;
   readonly warmTasks: () => readonly Task[];
@@ -179,7 +179,7 @@ export class DefinitionAdmin {
   private async readStore(id: string): Promise<{ entry?: StoredEntry; locked: boolean }> {
     const { definition, policy, flights } = this.reader;
     const { store } = this.tools;
-    const tags = definition.tags ? await store.tagsOf(this.reader, id) : [];
+    const tags = definition.tags ? await store.backing.tagsOf(this.reader, id) : [];
     const key = { space: this.reader, id, tags };
     const reading = await store.get(key);
     const { state } = await store.lock(key, { seen: reading.entry?.loadId, waiting: false });

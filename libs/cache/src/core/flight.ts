@@ -1,4 +1,3 @@
-import { admit, replaceable } from './admission.js';
 import { unkept, type Entry } from './entry.js';
 import type { Trigger } from './events.js';
 import { contentOf, takeReading } from './fetch.js';
@@ -176,14 +175,12 @@ export class Flight {
     const { key } = this.task;
     if (!this.load && !this.requestPermit(sent)) return;
     const own = this.load?.plan.loadId;
-    const group = this.admitted?.permit;
-    const loadId = !own && group?.grantor ? nameLoad(stamps) : undefined;
-    const replacesLoad = replaceable(runtime, waiters.parents).length > 0;
+    const loadId = !own && this.admitted?.permit.grantor ? nameLoad(stamps) : undefined;
     // Callers are owed the loader's own error, so a process that has none to give tries once.
     const failure = runtime.failureOf(key, stamps);
     const [seen, waiting] = [entry?.loadId, waiters.any];
     const skipsCoolDown = !failure && waiters.anyNeeds('any', 'fresh');
-    const request = { loadId, seen, waiting, replacesLoad, skipsCoolDown, group };
+    const request = { loadId, seen, waiting, skipsCoolDown };
     const lock = await deps.store.lock(key, request).catch(runtime.reportStoreFailure);
     if (!lock) return this.readWithoutStore(stamps);
 
@@ -244,12 +241,19 @@ export class Flight {
     return 'queued';
   }
 
-  /** False if the queue is full, and the callers have been told so. */
+  /**
+   * Takes the permit, or queues for it, in the definition's share and with the loaders that wait for
+   * this load. A warmed key goes first, and is never refused. False if the queue is full, and the
+   * callers have been told so.
+   */
   private requestPermit(asOf: Moment): boolean {
     const { runtime, waiters, task } = this;
     const { permit } = (this.admitted ??= { permit: task.source.permit, task });
     permit.hold(this.wake);
-    if (admit(permit, runtime, task.key.id, waiters.parents)) return true;
+    const isWarmed = runtime.warmIds.has(task.key.id);
+    permit.requestFrom(runtime.share, isWarmed);
+    for (const { loan } of waiters.parents) permit.requestFrom(loan, false);
+    if (permit.grantor || isWarmed || !runtime.share.isOverfull) return true;
     runtime.deps.emit({ type: 'shed', cache: runtime.name });
     waiters.failUpTo(asOf.tick, runtime.unavailable('overloaded'));
     return false;

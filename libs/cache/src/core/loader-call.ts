@@ -1,7 +1,7 @@
 import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
 import { Limiter, type Share } from './limiter.js';
 import type { Runtime } from './runtime.js';
-import type { EntryKey } from './store.js';
+import type { EntryKey, Turn } from './store.js';
 
 export interface LoadContext {
   /** Aborted at the definition's `loadTimeout` and at shutdown, never by a caller that leaves. */
@@ -32,6 +32,8 @@ export class LoaderCall implements LoadContext {
   private readonly aborter: AbortController = new AbortController();
   private reject: ((reason: unknown) => void) | undefined;
   private lent: Share | undefined;
+  private turn: Turn | undefined;
+  private awaitedLoads: number = 0;
 
   constructor(
     readonly runtime: Runtime,
@@ -73,8 +75,9 @@ export class LoaderCall implements LoadContext {
 
   /** @param asyncContext the caller's. A load starts in that of whoever woke its flight. */
   async run<Value>(loader: Loader<Value>, asyncContext: AsyncResource): Promise<Value> {
-    const { name, policy, deps, share, isClosed } = this.runtime;
-    if (isClosed) throw this.runtime.unavailable('closing');
+    const { name, policy, deps, share } = this.runtime;
+    if (policy.maxFleetLoads < Infinity && !this.runtime.isClosed) await this.takeTurn();
+    if (this.runtime.isClosed) throw this.runtime.unavailable('closing');
     const startedAt = deps.clock.now();
     const call = (): Promise<Value> =>
       deps.trace('load', name, this.loads.length, async () => loader(this));
@@ -92,6 +95,7 @@ export class LoaderCall implements LoadContext {
       );
     } finally {
       cancelTimeout();
+      this.turn?.end();
       this.isRunning = false;
       if (--runningCount === 0) running.disable();
       this.durationMs = deps.clock.now() - startedAt;
@@ -100,8 +104,24 @@ export class LoaderCall implements LoadContext {
 
   /** Fails the call, even if its loader ignores the signal. */
   abort(reason: Error): void {
+    this.turn?.end();
     if (!this.isRunning) return;
     this.reject?.(reason);
     this.aborter.abort(reason);
+  }
+
+  /** While it waits for loads of its own definition, a loader leaves them its turn in the fleet. */
+  async standAsideFor<Answer>(answer: Promise<Answer>): Promise<Answer> {
+    if (!this.turn) return answer;
+    this.awaitedLoads++;
+    this.turn.end();
+    await Promise.allSettled([answer]);
+    if (--this.awaitedLoads === 0 && this.isRunning) await this.takeTurn();
+    return answer;
+  }
+
+  private takeTurn(): Promise<void> {
+    this.turn = this.runtime.deps.fleetCap.queue(this.runtime);
+    return this.turn.come;
   }
 }

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from './clock.js';
 import type { Content, Entry } from './entry.js';
-import { withoutAudience } from './key.js';
 import type { Policy } from './policy.js';
+import { scopeNamesOf } from './scopes.js';
 import type { ChangeKind, EntryKey } from './store.js';
 
 /** When a request was sent. Its reply says nothing of callers and changes with a later `tick`. */
@@ -43,10 +43,6 @@ export type Lookup =
 
 /** For an id, a tag or the whole definition: the tick of its latest change of each kind. */
 type Changes = Partial<Record<ChangeKind, number>>;
-
-/** What `onChange` takes in place of an id. No id holds these characters. */
-export const EVERY_ID = '*';
-export const tagScope = (tag: string): string => `#${tag}`;
 
 const MISS: Lookup = { action: 'miss' };
 /** XFetch starts a rebuild this many build times early once in half a billion draws. */
@@ -160,16 +156,15 @@ export class NearCache {
     return fits;
   }
 
-  /** @param scope an id, which stands for its audiences too; a `tagScope`; or `EVERY_ID` */
+  /** @param scope a `scopeName` */
   onChange(kind: ChangeKind, scope: string): void {
     if (kind === 'released') return;
     this.changes.memo(scope)[kind] = this.changedTick = this.tick();
   }
 
   /** Tells which kinds of change this process has heard of for the key, after that tick. */
-  changesSince({ id, tags }: EntryKey, tick: number): (kind: ChangeKind) => boolean {
-    const scopes = [EVERY_ID, id, withoutAudience(id), ...tags.map(tagScope)];
-    const changes = scopes.map((scope) => this.changes.peek(scope));
+  changesSince(key: EntryKey, tick: number): (kind: ChangeKind) => boolean {
+    const changes = scopeNamesOf(key).map((scope) => this.changes.peek(scope));
     return (kind) => changes.some((each) => (each?.[kind] ?? 0) > tick);
   }
 

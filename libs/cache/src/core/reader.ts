@@ -9,6 +9,7 @@ import { LoaderCall, type Loader } from './loader-call.js';
 import type { Copy } from './near-cache.js';
 import { longestWait } from './policy.js';
 import { Runtime } from './runtime.js';
+import { scopeName } from './scopes.js';
 import { SingleSource, type Task } from './source.js';
 import type { ChangeKind, EntryKey, Verdict } from './store.js';
 import type { Answer, Need } from './waiters.js';
@@ -154,10 +155,10 @@ export class Reader extends Runtime {
     await this.join(task, 'refresh', this.deps.clock.now() + longestWait(this.policy.loadTimeout));
   }
 
-  /** @param scope as for `NearCache.onChange` */
-  onChange(kind: ChangeKind, scope: string): void {
-    this.near.onChange(kind, scope);
-    this.flights.get(scope)?.onChange();
+  /** The scope is named as in a `Notice`. */
+  onChange(kind: ChangeKind, prefix: string | undefined, id: string | undefined): void {
+    this.near.onChange(kind, scopeName(prefix, id));
+    if (prefix !== undefined && id !== undefined) this.flights.get(id)?.onChange();
   }
 
   /** Stops the loads, frees their locks and turns the waiters away. */
@@ -222,7 +223,8 @@ export class Reader extends Runtime {
     const sinceFailure = this.deps.clock.now() - (this.unansweredAt.get(id) ?? -Infinity);
     this.unansweredAt.delete(id);
     const caller = { ticket: this.near.tick(), deadline, need, parent };
-    return task.source.waitFor(this.flight(task).join(caller, sinceFailure < UNANSWERED_FOR));
+    const answer = this.flight(task).join(caller, sinceFailure < UNANSWERED_FOR);
+    return task.source.waitFor(parent?.runtime === this ? parent.standAsideFor(answer) : answer);
   }
 
   private flight(task: Task): Flight {

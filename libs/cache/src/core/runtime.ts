@@ -9,13 +9,14 @@ import type { Limiter, Share } from './limiter.js';
 import { NearCache, type Moment } from './near-cache.js';
 import type { Policy } from './policy.js';
 import { judge } from './stamps.js';
-import type { EntryKey, Keyspace, Stamps, Store } from './store.js';
+import type { EntryKey, Keyspace, Stamps, Store, Turn } from './store.js';
 import { FAILURE_MEMORY } from './timing.js';
 
 /** What a definition is given by its cache. See `CacheSettings` for the last four. */
 export interface Dependencies {
   readonly store: Store;
   readonly limiter: Limiter;
+  readonly fleetCap: { queue(space: Keyspace): Turn };
   readonly hotKeys: { record(id: string): void; isHot(id: string): boolean };
   readonly format: Format;
   readonly emit: (event: CacheEvent) => void;

@@ -75,16 +75,12 @@ export interface LockRequest {
   readonly seen?: string;
   /** Whether callers depend on the outcome, and so want a broadcast when the lock is freed. */
   readonly waiting: boolean;
-  /** Whether it runs in the place of a load of its own definition, which waits for it. */
-  readonly replacesLoad?: boolean;
-  /** The same object for all loads that go to one call of a loader. */
-  readonly group?: object;
   /** Whether it may run while the key cools down. */
   readonly skipsCoolDown?: boolean;
 }
 
 export interface LockReply {
-  /** `free`: it was not asked for, or the fleet's cap has no room. A notice says when that has. */
+  /** `free`: it was not asked for. */
   readonly state: 'granted' | 'free' | 'held' | 'cooling-down' | 'entry-changed';
   /** How many loads in a row have failed. */
   readonly failures: number;
@@ -103,10 +99,13 @@ export type SaveOutcome = 'stored' | 'stored-stale' | 'fenced';
 export type ChangeKind = 'invalidated' | 'expired' | 'stored' | 'released';
 
 /** With a `space`, `id` names an entry, and without one a tag. With no `id`, it is all of them. */
-export interface Change {
-  readonly kind: 'invalidated' | 'expired';
+export interface Scope {
   readonly space?: Keyspace;
   readonly id?: string;
+}
+
+export interface Change extends Scope {
+  readonly kind: 'invalidated' | 'expired';
   /** For the invalidation of one entry: what takes its place, under a load id of the store's making. */
   readonly replacement?: { readonly key: EntryKey; readonly entry: StoredEntry };
 }
@@ -117,6 +116,13 @@ export interface Notice {
   readonly type: ChangeKind | 'turn';
   readonly prefix: string | undefined;
   readonly id: string | undefined;
+}
+
+/** A loader's place in the queue under `maxFleetLoads`. */
+export interface Turn {
+  /** Resolves when the loader may run, or once the turn has been ended. */
+  readonly come: Promise<void>;
+  end(): void;
 }
 
 /** What the fleet shares. Each call is sent after it was made, and rejects promptly or answers. */

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../core/clock.js';
-import { keyOf, withoutAudience } from '../core/key.js';
+import { keyOf } from '../core/key.js';
+import { scopeName, scopeNamesOf } from '../core/scopes.js';
 import { judge, nameLoad, saveOutcome, stampsFrom } from '../core/stamps.js';
 import type {
   Change,
@@ -16,7 +17,7 @@ import type {
   StoredEntry,
 } from '../core/store.js';
 import { coolDownAfter } from '../core/timing.js';
-import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
+import type { BackingStore, ChangePart } from '../stores/backing-store.js';
 
 interface Kept {
   readonly entry: StoredEntry;
@@ -103,7 +104,7 @@ export class MemoryStore implements BackingStore {
   }
 
   async change({ kind, space, id, replacement }: Change): Promise<void> {
-    const stamp = this.stamps.peek(stampName(space, id));
+    const stamp = this.stamps.peek(scopeName(space?.prefix, id));
     if (stamp) stamp[kind] = ++this.tokens;
     if (kind === 'invalidated' && space && id !== undefined)
       this.entries.delete(keyOf(space.prefix, id));
@@ -131,15 +132,9 @@ export class MemoryStore implements BackingStore {
     this.entries.set(keyOf(space.prefix, id), { entry, tags, savedAt: this.clock.now() });
   }
 
-  private stampsOf({ space, id, tags }: EntryKey): Stamps {
-    const ofEntry = [undefined, id, withoutAudience(id)].map((each) => stampName(space, each));
-    const ofTags = [undefined, ...tags].map((tag) => stampName(undefined, tag));
-    const all = [...ofEntry, ...ofTags].map((name) => this.stamps.memo(name));
+  private stampsOf(key: EntryKey): Stamps {
+    const all = scopeNamesOf(key).map((name) => this.stamps.memo(name));
     const tokens = (kind: Change['kind']): string => all.map((stamp) => stamp[kind]).join();
     return stampsFrom('memory', tokens('invalidated'), tokens('expired'), true);
   }
-}
-
-function stampName(space: Keyspace | undefined, id: string | undefined): string {
-  return `${space?.name ?? ''} ${id ?? '*'}`;
 }

@@ -80,7 +80,7 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
     countDistinct(flights, ({ load }) => load?.call?.isRunning && load.call),
   );
   gauge('loads_queued', 'Loads waiting for a place under the cap.', ({ flights }) =>
-    countDistinct(flights, ({ admitted, load }) => !load && admitted?.permit),
+    countDistinct(flights, ({ admitted, load }) => !load?.call?.isRunning && admitted?.permit),
   );
   gauge('near_bytes', 'Estimated memory of the near copies.', ({ near }) => near.bytes);
   gauge('warm_age_seconds', 'Age of the oldest warmed entry that this pod holds.', oldestWarmAge);

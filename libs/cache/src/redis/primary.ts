@@ -1,5 +1,3 @@
-import { circuitBreaker, CircuitState, ConsecutiveBreaker, handleWhen } from 'cockatiel';
-import type { CircuitBreakerPolicy } from 'cockatiel';
 import type { Redis } from 'ioredis';
 import type { Clock } from '../core/clock.js';
 import { withDeadline } from './deadline.js';
@@ -19,7 +17,7 @@ export interface PrimaryOptions {
 }
 
 const PING_EVERY = 250;
-const FAILURES_TO_OPEN = 5;
+const MOST_SILENCES = 5;
 /** A connection that has been silent for this long is replaced. */
 const LONGEST_SILENCE = 3000;
 const ID_LENGTH = 8;
@@ -37,8 +35,8 @@ export class Primary {
   /** The replication id, and the name of the namespace's lineage as of the last ping. */
   identity: string | undefined;
   private lineage: Lineage | undefined;
-  /** Stops calls to a server that is silent. Only a ping closes it, so no caller waits to find out. */
-  private circuit: CircuitBreakerPolicy = closedCircuit();
+  /** Calls in a row with no reply. Too many stop all calls until a ping has one, so none waits to find out. */
+  private silences: number = 0;
   /** Why the server is unusable, if that is known. */
   private trouble: Error | undefined;
   private greeting: Promise<void> | undefined;
@@ -91,7 +89,7 @@ export class Primary {
   }
 
   private get isAnswering(): boolean {
-    return this.circuit.state === CircuitState.Closed;
+    return this.silences < MOST_SILENCES;
   }
 
   private async identifyAndProbe(): Promise<void> {
@@ -135,7 +133,7 @@ export class Primary {
       const pong = this.trouble || !this.replicationId ? this.greet() : this.refreshId();
       this.replaceIfSilent(pong);
       void withDeadline(pong, this.options.timeoutMs, this.bytesRead)
-        .then(() => this.isAnswering || (this.circuit = closedCircuit()))
+        .then(() => this.isAnswering || (this.silences = 0))
         .catch(() => undefined)
         .then(() => this.pingSoon());
     });
@@ -167,10 +165,15 @@ export class Primary {
     this.options.onIdentityChange();
   }
 
-  private inTime<Reply>(command: () => Promise<Reply>): Promise<Reply> {
-    return this.circuit.execute(() =>
-      withDeadline(command(), this.options.timeoutMs, this.bytesRead),
-    );
+  private async inTime<Reply>(command: () => Promise<Reply>): Promise<Reply> {
+    try {
+      const reply = await withDeadline(command(), this.options.timeoutMs, this.bytesRead);
+      if (this.isAnswering) this.silences = 0;
+      return reply;
+    } catch (error) {
+      if (!isReply(error)) this.silences++;
+      throw error;
+    }
   }
 
   /** There is no stream before the first connection. */
@@ -196,15 +199,6 @@ export class Primary {
 
 export function outOfReach(reason: string): Error {
   return new Error(`Redis is out of reach: ${reason}`);
-}
-
-/** It never half-opens, which cockatiel would time by the wall clock. */
-function closedCircuit(): CircuitBreakerPolicy {
-  const silence = handleWhen((error) => !isReply(error));
-  return circuitBreaker(silence, {
-    halfOpenAfter: Infinity,
-    breaker: new ConsecutiveBreaker(FAILURES_TO_OPEN),
-  });
 }
 
 function isReply(error: unknown): error is Error {

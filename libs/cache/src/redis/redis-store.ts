@@ -12,11 +12,12 @@ import type {
   Notice,
   Reading,
   SaveOutcome,
+  Scope,
   Stamps,
   StoredEntry,
   Verdict,
 } from '../core/store.js';
-import type { BackingStore, ChangePart } from '../stores/forwarding-store.js';
+import type { BackingStore, ChangePart } from '../stores/backing-store.js';
 import { coolDownAfter, JITTER, LOCK_LIFE } from '../core/timing.js';
 import { CONFIRM, Confirmations } from './confirmations.js';
 import { fieldsOf, parseEntry } from './entry-format.js';
@@ -183,7 +184,7 @@ export class RedisStore implements BackingStore {
     }));
   }
 
-  partFor({ space, id }: Change, key: EntryKey): string {
+  partFor({ space, id }: Scope, key: EntryKey): string {
     if (id !== undefined) return space?.prefix ?? '';
     return this.link.primaries.anchorNear(keyOf(key.space.prefix, key.id));
   }

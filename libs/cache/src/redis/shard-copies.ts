@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../core/clock.js';
-import { keyOf, withoutAudience } from '../core/key.js';
+import { keyOf } from '../core/key.js';
+import { scopeName, scopeNamesOf } from '../core/scopes.js';
 import { judge } from '../core/stamps.js';
 import type { EntryKey, Notice, Reading, Stamps, StoredEntry } from '../core/store.js';
 import { SHARD_COPY_LIFE } from '../core/timing.js';
@@ -60,7 +61,7 @@ export class ShardCopies {
 
   onChange({ type, prefix, id }: Notice): void {
     if (!this.link.isCluster || (type !== 'invalidated' && type !== 'expired')) return;
-    this.changedAt.set(`${prefix} ${id}`, this.clock.now());
+    this.changedAt.set(scopeName(prefix, id), this.clock.now());
   }
 
   /** Reads the next copy, and falls back on `readEntry`. Only that can start a rebuild. */
@@ -86,12 +87,8 @@ export class ShardCopies {
     return reading;
   }
 
-  private hasJustChanged({ space, id, tags }: EntryKey): boolean {
-    const ofEntry = [undefined, id, withoutAudience(id)].map((each) => `${space.prefix} ${each}`);
-    const ofTags = [undefined, ...tags].map((tag) => `undefined ${tag}`);
-    const times = [...ofEntry, ...ofTags].map(
-      (name) => this.changedAt.peek(name) ?? this.forgottenAt,
-    );
+  private hasJustChanged(key: EntryKey): boolean {
+    const times = scopeNamesOf(key).map((name) => this.changedAt.peek(name) ?? this.forgottenAt);
     return this.clock.now() - Math.max(...times) <= SHARD_COPY_LIFE;
   }
 }

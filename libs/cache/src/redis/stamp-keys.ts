@@ -2,9 +2,10 @@ import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { andThen, type Eventual } from '../core/eventual.js';
 import { keyOf, withoutAudience } from '../core/key.js';
+import { scopesOf } from '../core/scopes.js';
 import { stampsFrom } from '../core/stamps.js';
 import type { EntryKey, Keyspace, Stamps } from '../core/store.js';
-import type { ChangePart } from '../stores/forwarding-store.js';
+import type { ChangePart } from '../stores/backing-store.js';
 import { beside } from './keys.js';
 import type { Link } from './link.js';
 import { defineOperation } from './script.js';
@@ -121,9 +122,11 @@ export class StampKeys {
     );
     if (!hasOwnStamps(key)) return shared;
 
-    const plainId = withoutAudience(id);
-    const others = tags.map((tag) => this.keyOfTag(tag));
-    if (plainId !== id) others.unshift(beside(keyOf(space.prefix, plainId), 'mark'));
+    // The entry's own changes act on it directly, and the widest two scopes have the shared stamps.
+    const others = scopesOf(key).flatMap((scope) => {
+      if (scope.id === undefined || (scope.space && scope.id === id)) return [];
+      return scope.space ? beside(keyOf(space.prefix, scope.id), 'mark') : this.keyOfTag(scope.id);
+    });
     const raws = others.map((each) =>
       link.calls.share(`${each} ${life}`, () => this.readOne(each, life)),
     );

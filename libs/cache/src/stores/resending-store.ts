@@ -1,17 +1,20 @@
 import type { Clock } from '../core/clock.js';
-import { withoutAudience } from '../core/key.js';
+import { scopesOf } from '../core/scopes.js';
 import type {
-  Change,
   EntryKey,
   GetOptions,
   Held,
+  LockReply,
+  LockRequest,
   Reading,
   SaveOutcome,
+  Store,
   StoredEntry,
   Verdict,
 } from '../core/store.js';
-import { ForwardingStore, type BackingStore, type ChangePart } from './forwarding-store.js';
+import type { BackingStore, ChangePart } from './backing-store.js';
 
+const KINDS = ['invalidated', 'expired'] as const;
 const RESEND_EVERY = 250;
 /** One more, and all of a definition's entries (or, for tags, all entries) are changed instead. */
 const MOST_UNSENT = 1000;
@@ -23,33 +26,31 @@ type Backlog = Map<string | undefined, ChangePart>;
  * Sends each part of a change again until the store has taken it. Until then the store's word on
  * the entries that it covers is worthless, so a call about one of them delivers it first, or fails.
  */
-export class ResendingStore extends ForwardingStore {
+export class ResendingStore implements Store {
   private readonly backlogs: Map<string, Backlog> = new Map();
   private readonly underWay: Map<ChangePart, Promise<void>> = new Map();
   private cancelResend: (() => void) | undefined;
   private isClosed: boolean = false;
 
   constructor(
-    store: BackingStore,
+    readonly backing: BackingStore,
     private readonly clock: Clock,
-  ) {
-    super(store);
-  }
+  ) {}
 
   get isBehind(): boolean {
     return this.backlogs.size > 0;
   }
 
-  override async close(): Promise<void> {
+  async close(): Promise<void> {
     this.isClosed = true;
     this.cancelResend?.();
     await this.resendAll();
-    await this.store.close();
+    await this.backing.close();
   }
 
-  override change(part: ChangePart): Promise<void> {
+  change(part: ChangePart): Promise<void> {
     const { replacement } = part;
-    const send = (): Promise<void> => this.store.change(part);
+    const send = (): Promise<void> => this.backing.change(part);
     const sending = replacement ? this.onceDelivered([replacement], send) : send();
     return sending.catch((error: unknown) => {
       // A value that came late could overwrite a newer one.
@@ -58,16 +59,28 @@ export class ResendingStore extends ForwardingStore {
     });
   }
 
-  override get(key: EntryKey, options?: GetOptions): Promise<Reading> {
-    return this.onceDelivered([{ key }], () => this.store.get(key, options));
+  get(key: EntryKey, options?: GetOptions): Promise<Reading> {
+    return this.onceDelivered([{ key }], () => this.backing.get(key, options));
   }
 
-  override confirm(copies: readonly Held[]): Promise<Verdict[]> {
-    return this.onceDelivered(copies, () => this.store.confirm(copies));
+  confirm(copies: readonly Held[]): Promise<Verdict[]> {
+    return this.onceDelivered(copies, () => this.backing.confirm(copies));
   }
 
-  override save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
-    return this.onceDelivered([{ key }], () => this.store.save(key, entry));
+  save(key: EntryKey, entry: StoredEntry): Promise<SaveOutcome> {
+    return this.onceDelivered([{ key }], () => this.backing.save(key, entry));
+  }
+
+  lock(key: EntryKey, request: LockRequest): Promise<LockReply> {
+    return this.backing.lock(key, request);
+  }
+
+  renew(key: EntryKey, loadId: string): Promise<void> {
+    return this.backing.renew(key, loadId);
+  }
+
+  release(key: EntryKey, loadId: string, failures: number): Promise<void> {
+    return this.backing.release(key, loadId, failures);
   }
 
   /** It replaces its twin, since a resend of that which is under way may have left before this write. */
@@ -77,7 +90,8 @@ export class ResendingStore extends ForwardingStore {
     this.backlogs.set(name, backlog.set(part.id, part));
     if (backlog.size > MOST_UNSENT) {
       this.backlogs.delete(name);
-      for (const wider of this.partsOf({ kind: part.kind, space: part.space })) this.keep(wider);
+      for (const wider of this.backing.partsOf({ kind: part.kind, space: part.space }))
+        this.keep(wider);
     }
     this.resendSoon();
   }
@@ -92,16 +106,12 @@ export class ResendingStore extends ForwardingStore {
   }
 
   private covering(key: EntryKey): ChangePart[] {
-    const { space, id, tags } = key;
-    const ofEntry = [undefined, id, withoutAudience(id)].flatMap((each): Change[] => [
-      { kind: 'invalidated', space, id: each },
-      { kind: 'expired', space, id: each },
-    ]);
-    const ofTags = [undefined, ...tags].map((tag): Change => ({ kind: 'invalidated', id: tag }));
-    return [...ofEntry, ...ofTags].flatMap((change) => {
-      const name = backlogName({ ...change, part: this.partFor(change, key) });
-      return this.backlogs.get(name)?.get(change.id) ?? [];
-    });
+    return scopesOf(key).flatMap((scope) =>
+      KINDS.flatMap((kind) => {
+        const part = this.backing.partFor(scope, key);
+        return this.backlogs.get(backlogName({ ...scope, kind, part }))?.get(scope.id) ?? [];
+      }),
+    );
   }
 
   private resendSoon(): void {
@@ -125,7 +135,7 @@ export class ResendingStore extends ForwardingStore {
   }
 
   private async deliver(part: ChangePart): Promise<void> {
-    await this.store.change(part).finally(() => this.underWay.delete(part));
+    await this.backing.change(part).finally(() => this.underWay.delete(part));
     const name = backlogName(part);
     const backlog = this.backlogs.get(name);
     if (backlog?.get(part.id) === part) backlog.delete(part.id);

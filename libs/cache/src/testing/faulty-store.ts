@@ -1,5 +1,5 @@
 import type { Notice } from '../core/store.js';
-import type { BackingStore } from '../stores/forwarding-store.js';
+import type { BackingStore } from '../stores/backing-store.js';
 import { Gate } from './gate.js';
 
 const CALLS = [

@@ -6,7 +6,7 @@ import { StampedeCache } from '../stampede-cache.js';
 import type { CacheDefinition } from '../core/definition.js';
 import { withAudience } from '../core/key.js';
 import type { CacheEvent } from '../core/events.js';
-import type { BackingStore } from '../stores/forwarding-store.js';
+import type { BackingStore } from '../stores/backing-store.js';
 import { MemoryStore } from '../memory/memory-store.js';
 import { createClient, isCluster, type RedisClient } from '../redis/connection.js';
 import { RedisStore } from '../redis/redis-store.js';

@@ -195,6 +195,8 @@ export function randomShop(shape: ShopShape, isCached: boolean) {
   });
   /** Only an instance that is not the singleton can have a tenant of its own. */
   const rowsOf = async (app: any, tenant: string): Promise<Rows> =>
-    shape.scope === 'singleton' ? app.get(Rows) : Object.assign(await app.resolve(Rows), { tenant });
+    shape.scope === 'singleton'
+      ? app.get(Rows)
+      : Object.assign(await app.resolve(Rows), { tenant });
   return { options, rowsOf };
 }

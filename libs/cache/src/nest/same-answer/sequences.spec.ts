@@ -55,7 +55,10 @@ const step = fc.oneof(
   stepOf('leaf', { tenant }),
   stepOf(
     'find',
-    { tenant, args: fc.record({ id: fc.constantFrom('1', 1, '2'), lang }, { requiredKeys: ['id'] }) },
+    {
+      tenant,
+      args: fc.record({ id: fc.constantFrom('1', 1, '2'), lang }, { requiredKeys: ['id'] }),
+    },
     4,
   ),
 );
@@ -65,21 +68,24 @@ const scenes = fc.sample(fc.tuple(shopShape, fc.array(step, { minLength: 40, max
 });
 const apps = useNestApps();
 
-describe.each(EACH_ADAPTER)('on %s, two apps with one Redis answer as one with no cache', (adapter) => {
-  test.each(scenes)('%j', async (shape, steps) => {
-    const [plain, cached] = [randomShop(shape, false), randomShop(shape, true)];
-    const start = (shop: typeof plain) => apps.start({ adapter, ...shop.options() });
-    const [oracle, ...pods] = [await start(plain), await start(cached), await start(cached)];
+describe.each(EACH_ADAPTER)(
+  'on %s, two apps with one Redis answer as one with no cache',
+  (adapter) => {
+    test.each(scenes)('%j', async (shape, steps) => {
+      const [plain, cached] = [randomShop(shape, false), randomShop(shape, true)];
+      const start = (shop: typeof plain) => apps.start({ adapter, ...shop.options() });
+      const [oracle, ...pods] = [await start(plain), await start(cached), await start(cached)];
 
-    for (const [at, step] of (steps as any[]).entries()) {
-      const take = async ({ app, http }: typeof oracle, shop: typeof plain) => {
-        const rows = await shop.rowsOf(app, step.tenant);
-        return { at, step, seen: await STEPS[step.kind as 'get']({ http, rows }, step) };
-      };
-      expect(await take(pods[step.pod]!, cached)).toEqual(await take(oracle, plain));
-    }
-    // The answers would also be the same if nothing were cached.
-    const reads = pods.flatMap(({ cache }) => cache.admin().map((each) => each.report().reads));
-    expect(reads.some(({ redis }) => redis > 0)).toBe(true);
-  });
-});
+      for (const [at, step] of (steps as any[]).entries()) {
+        const take = async ({ app, http }: typeof oracle, shop: typeof plain) => {
+          const rows = await shop.rowsOf(app, step.tenant);
+          return { at, step, seen: await STEPS[step.kind as 'get']({ http, rows }, step) };
+        };
+        expect(await take(pods[step.pod]!, cached)).toEqual(await take(oracle, plain));
+      }
+      // The answers would also be the same if nothing were cached.
+      const reads = pods.flatMap(({ cache }) => cache.admin().map((each) => each.report().reads));
+      expect(reads.some(({ redis }) => redis > 0)).toBe(true);
+    });
+  },
+);
