@@ -84,8 +84,8 @@ class Batch implements Source {
     const unshared: string[] = [];
     const copies: Copy[] = [];
     const reads: Promise<unknown>[] = [];
-    for (const id of this.argsById.keys()) {
-      if (reader.isUnshared(id)) {
+    for (const [id, args] of this.argsById) {
+      if (reader.isUnshared(id, args)) {
         unshared.push(id);
         continue;
       }

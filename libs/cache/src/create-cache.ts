@@ -1,4 +1,5 @@
 import { systemClock } from './core/clock.js';
+import { LONGEST_TIMER } from './core/timing.js';
 import { MemoryStore } from './memory/memory-store.js';
 import { RedisStore, type RedisStoreOptions } from './redis/redis-store.js';
 import type { CacheSettings } from './settings.js';
@@ -29,6 +30,9 @@ export function createCache({ namespace = 'cache', redis, ...rest }: CacheOption
   }
   const options = { ...rest, namespace };
   const { redisTimeoutMs, sourceStamp } = options;
+  if (redisTimeoutMs !== undefined && !(redisTimeoutMs <= LONGEST_TIMER)) {
+    throw new TypeError('redisTimeoutMs is a number of milliseconds, and can be 24 days at most.');
+  }
   const store = redis
     ? new RedisStore({ redis, namespace, redisTimeoutMs, sourceStamp })
     : new MemoryStore(options.clock ?? systemClock);

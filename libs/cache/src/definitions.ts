@@ -14,7 +14,7 @@ import { encoding, formatOf } from './values/encoding.js';
 /** What all of a cache's definitions have in common. */
 interface Shared extends Pick<
   Dependencies,
-  'limiter' | 'fleetCap' | 'emit' | 'trace' | 'isBypassed' | 'clock'
+  'limiter' | 'fleetCap' | 'writes' | 'emit' | 'trace' | 'isBypassed' | 'clock'
 > {
   readonly store: ResendingStore;
 }
@@ -67,7 +67,7 @@ export class Definitions {
     const reader = new Reader(definition, `${namespace}:${name}:v${version}`, policy, {
       ...shared,
       hotKeys,
-      format: formatOf(definition, policy),
+      format: formatOf(definition),
       random,
       isCallersFault,
       storeTrustLeft: () => settings.storeTrustLeft?.(store.backing.identity) ?? Infinity,

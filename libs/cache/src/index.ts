@@ -1,10 +1,13 @@
 // Everything here is listed in docs/library.md.
 export * from './standalone.js';
 export { StampedeCacheModule, type CacheModuleOptions } from './nest/cache.module.js';
+export { StampedeCacheInterceptor } from './nest/cache.interceptor.js';
 export {
   Cacheable,
   Cached,
   Invalidates,
+  InvalidatesAll,
+  InvalidatesTag,
   Loads,
   type CacheableOptions,
   type CachedOptions,

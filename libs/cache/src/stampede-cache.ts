@@ -16,7 +16,6 @@ import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/backing-store.js';
 import { ResendingStore } from './stores/resending-store.js';
 import { tracingWith } from './tracing.js';
-import { Transactions } from './transactions.js';
 import { encoding, toStorable, valueOf } from './values/encoding.js';
 
 /** So that what `get` has given can be set again. */
@@ -44,7 +43,6 @@ export class StampedeCache {
   private readonly clock: Clock;
   private readonly store: ResendingStore;
   private readonly fleetCap: FleetCap;
-  private readonly transactions: Transactions = new Transactions();
   /** @internal */
   readonly definitions: Definitions;
   /** @internal */
@@ -56,14 +54,15 @@ export class StampedeCache {
     this.fleetCap = new FleetCap(store, this.clock);
     const isEnabled = settings.enabled !== false;
     const trace = tracingWith(settings.tracer);
-    this.changes = new Changes(this.store, isEnabled, this.transactions, trace);
+    this.changes = new Changes(this.store, isEnabled, trace);
     this.definitions = new Definitions(settings, this.changes, {
       store: this.store,
       limiter: new Limiter(settings),
       fleetCap: this.fleetCap,
-      emit: (event) => this.listeners.forEach((listener) => listener(event)),
+      writes: this.changes,
+      emit: (event) => this.emit(event),
       trace,
-      isBypassed: () => !isEnabled || this.transactions.isInside,
+      isBypassed: () => !isEnabled || this.changes.isInTransaction,
       clock: this.clock,
     });
     for (const definition of settings.definitions ?? []) this.reader(definition);
@@ -196,7 +195,7 @@ export class StampedeCache {
    * invalidations wait until it ends. It settles as `work` does, even if Redis is down.
    */
   transaction<Result>(work: () => Result | PromiseLike<Result>): Promise<Result> {
-    return this.transactions.run(work);
+    return this.changes.transaction(work);
   }
 
   /** This process's copy, if it has one that is still alive. It loads and checks nothing. */
@@ -266,6 +265,11 @@ export class StampedeCache {
     await this.changes.refresh(reader, task);
   }
 
+  /** Starts a rebuild of each warmed entry that is due. With `warmTimer: false`, call it every 250 ms. */
+  warm(): void {
+    this.definitions.warm();
+  }
+
   /** A listener runs inside the read that it hears of, so it must be quick and must not throw. */
   onEvent(listener: (event: CacheEvent) => void): void {
     this.listeners.push(listener);
@@ -274,6 +278,11 @@ export class StampedeCache {
   /** For operators' tools: each definition that this cache has met. */
   admin(): DefinitionAdmin[] {
     return [...this.definitions.admins];
+  }
+
+  /** @internal */
+  emit(event: CacheEvent): void {
+    for (const listener of this.listeners) listener(event);
   }
 
   /** @internal */

@@ -50,6 +50,25 @@ describe.each(Object.entries(TOPOLOGIES))('transaction, on %s', (_, startServer)
     expect([await ended, await read(other)]).toEqual(['v2', 'v2']);
   });
 
+  test('on shards, a page is not left as it was rebuilt before its row had gone', async () => {
+    const [writer, other] = await fleet.start(2);
+    const page = defineCache({ name: 'page', fresh: '1m', near: false });
+    const readPage = () => other.cache.getOrLoad(page, undefined, () => read(other));
+    await readPage();
+    source.value = 'v2';
+    const isSharded = startServer === TOPOLOGIES['Redis Cluster'];
+    const slowShard = isSharded ? writer.faults.delayRequest('change') : undefined;
+    const written = writer.cache.transaction(async () => {
+      await writer.cache.invalidate(price, 1);
+      await writer.cache.invalidate(page, undefined);
+    });
+    await fleet.settle();
+    expect(await readPage()).toBe(isSharded ? 'v1' : 'v2');
+    slowShard?.open();
+    await written;
+    expect(await readPage()).toBe('v2');
+  });
+
   test('no background refresh inherits it', async () => {
     const [{ cache }] = await fleet.start(1);
     const connection = new AsyncLocalStorage<string>();

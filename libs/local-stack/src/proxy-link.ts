@@ -7,6 +7,7 @@ export type Direction = 'requests' | 'replies';
 
 /** One direction of a connection. Its end travels like its bytes: in order, late or never. */
 class Lane {
+  delayMs: number = 0;
   private state: 'open' | 'held' | 'lost' = 'open';
   private readonly backlog: (Buffer | 'end')[] = [];
 
@@ -14,8 +15,8 @@ class Lane {
     from: Socket,
     private readonly to: Socket,
   ) {
-    from.on('data', (bytes: Buffer) => this.carry(bytes));
-    from.on('close', () => this.carry('end')).on('error', () => undefined);
+    from.on('data', (bytes: Buffer) => this.send(bytes));
+    from.on('close', () => this.send('end')).on('error', () => undefined);
   }
 
   get waiting(): string {
@@ -34,6 +35,11 @@ class Lane {
   lose(): void {
     this.state = 'lost';
     this.backlog.length = 0;
+  }
+
+  private send(item: Buffer | 'end'): void {
+    if (this.delayMs === 0) this.carry(item);
+    else setTimeout(() => this.carry(item), this.delayMs);
   }
 
   private carry(item: Buffer | 'end'): void {

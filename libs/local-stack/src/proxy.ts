@@ -70,6 +70,11 @@ export class TcpProxy {
     this.inflict(({ lanes }) => directions.forEach((each) => lanes[each].hold()), only);
   }
 
+  /** Puts the server this far away, each way, for as long as each connection lasts. */
+  delay(ms: number): void {
+    this.inflict(({ lanes }) => BOTH.forEach((direction) => (lanes[direction].delayMs = ms)));
+  }
+
   /** What is being kept back, as text. */
   held(direction: Direction): string {
     return this.links.map(({ lanes }) => lanes[direction].waiting).join('');

@@ -29,6 +29,7 @@ export class TrendingController {
   @Cached(trendingCache, {
     audience: 'everyone',
     public: true,
+    viewInputs: ['limit'],
     view: ({ window, generatedAt, categories }, { limit }: TrendingQuery) => ({
       window,
       generatedAt,
@@ -46,6 +47,7 @@ export class TrendingController {
   @Cached(categoryTrendingCache, {
     audience: 'everyone',
     public: true,
+    viewInputs: ['limit'],
     view: (ranking, { limit }: TrendingQuery) => ({
       ...ranking,
       listings: ranking.listings.slice(0, limit),

@@ -148,10 +148,19 @@ describe.each(Object.entries(TOPOLOGIES))('a healthy source, on %s', (_, startSe
     });
   });
 
-  test('a value over the size limit is refused by name, and never sent', async () => {
-    const [{ cache, faults }] = await fleet.start(1);
-    const error = await outcome(cache.getOrLoad(price, 1, () => 'é'.repeat(5_000_000)));
-    expect(error.message).toMatch('10000002 bytes as JSON, and maxValueBytes allows 8388608');
+  test('a value over the size limit answers its waiters, is reported, and is never sent', async () => {
+    const [{ cache, faults, events }] = await fleet.start(1);
+    const large = new Source('é'.repeat(5_000_000));
+    const read = async () => (await cache.getOrLoad(price, 1, large.load)) === large.value;
+    expect([await Promise.all([read(), read()]), large.loads]).toEqual([[true, true], 1]);
+    expect([await read(), large.loads]).toEqual([true, 2]);
+    expect(events.find(({ type }) => type === 'uncached')).toMatchObject({
+      reason: expect.stringContaining('10000002 bytes as JSON, and maxValueBytes allows 8388608'),
+    });
     expect(faults.calls).not.toContain('save');
+
+    await cache.set(price, 1, 'small');
+    await cache.set(price, 1, large.value as string);
+    expect(await cache.get(price, 1)).toBeUndefined();
   });
 });

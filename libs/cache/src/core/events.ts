@@ -4,8 +4,8 @@ export type Trigger = (typeof TRIGGERS)[number];
 
 export const OUTCOMES = ['stored', 'fenced', 'unshared', 'refused', 'failed'] as const;
 /**
- * How a load ended. `fenced`: an invalidation or another lock holder overtook it. `unshared`: Redis
- * could not take it. `refused`: the loader threw an error that is the caller's fault.
+ * How a load ended. `fenced`: an invalidation or another lock holder overtook it. `unshared`: it
+ * answered its callers, and Redis could not take it or was not to. `refused`: the loader threw an error that is the caller's fault.
  */
 export type Outcome = (typeof OUTCOMES)[number];
 
@@ -19,6 +19,13 @@ export type CacheEvent = { readonly cache: string } & (
   | { readonly type: 'lock-held' }
   | { readonly type: 'shed' }
   | { readonly type: 'unreadable-entry' }
+  | {
+      readonly type: 'uncached';
+      /** The route or method, if it was one. */
+      readonly call?: string;
+      /** What is wrong, and how to fix it. */
+      readonly reason: string;
+    }
   | { readonly type: 'store-failed'; readonly error: unknown }
   | {
       readonly type: 'rebuilt';

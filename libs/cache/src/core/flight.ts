@@ -95,8 +95,7 @@ export class Flight {
   /** A hot key with no near copy would send all of the fleet's reads to one shard. */
   private get isHot(): boolean {
     const { policy, deps } = this.runtime;
-    const mayLag =
-      policy.servesStale && !this.admitted && !this.waiters.anyNeeds('fresh', 'refresh');
+    const mayLag = policy.servesStale && !this.admitted && !this.waiters.anyIsExacting;
     return mayLag && deps.hotKeys.isHot(this.task.key.id);
   }
 
@@ -135,9 +134,10 @@ export class Flight {
     const { key } = this.task;
     const sent = runtime.now();
 
-    // 1. Callers who came too late for the last reply are served by the copy that it left.
+    // 1. Callers who came too late for the last reply are served by the copy that it left, but
+    //    a loader is not.
     const copy = near.get(key.id);
-    if (copy && near.isTrusted(key.id)) this.serve(copy, 'near', sent);
+    if (copy && near.isTrusted(key.id) && !waiters.parents.length) this.serve(copy, 'near', sent);
     if (sent.at >= sent.trustLimit) this.inBackground = false;
     if (!this.isWanted) return;
     if (storeFailed) return this.readWithoutStore(copy?.stamps);
@@ -175,7 +175,8 @@ export class Flight {
     const { key } = this.task;
     if (!this.load && !this.requestPermit(sent)) return;
     const own = this.load?.plan.loadId;
-    const loadId = !own && this.admitted?.permit.grantor ? nameLoad(stamps) : undefined;
+    const { permit, task } = this.admitted ?? {};
+    const loadId = !own && permit?.grantor ? nameLoad(task!.key, stamps) : undefined;
     // Callers are owed the loader's own error, so a process that has none to give tries once.
     const failure = runtime.failureOf(key, stamps);
     const [seen, waiting] = [entry?.loadId, waiters.any];
@@ -235,7 +236,8 @@ export class Flight {
     }
     if (!this.requestPermit(now)) return;
     if (this.admitted?.permit.grantor) {
-      return this.start({ trigger: usable ? 'stale' : 'miss', loadId: nameLoad(stamps), stamps });
+      const loadId = nameLoad(this.admitted.task.key, stamps);
+      return this.start({ trigger: usable ? 'stale' : 'miss', loadId, stamps });
     }
     this.inBackground ||= usable || !waiters.any;
     return 'queued';
@@ -272,7 +274,8 @@ export class Flight {
       .then(
         ({ entry, outcome, saved }) => {
           const passed = outcome.startsWith('stored') && saved.at < saved.trustLimit;
-          if (outcome !== 'fenced') runtime.near.set(task.key, entry, passed ? saved : began);
+          const isKept = outcome !== 'fenced' && outcome !== 'withheld';
+          if (isKept) runtime.near.set(task.key, entry, passed ? saved : began);
           waiters.answer(began.tick, { entry, result: 'miss' });
           if (passed) this.serve(entry, 'miss', saved);
           waiters.handOff(plan.loadId, () => plan.lock && entry);

@@ -25,6 +25,11 @@ export function toEntry(
   return { content, stored };
 }
 
+/** Where nothing stale is served, such an entry only answers those who are waiting for it. */
+export function staleFromTheStart(entry: StoredEntry, { servesStale }: Policy): StoredEntry {
+  return { ...entry, freshFor: 0, livesFor: servesStale && entry.found ? entry.livesFor : 0 };
+}
+
 /** The stored entry, with the fresh time that its stamps leave it, if it may be served at all. */
 export function servable({ entry, stamps }: Reading, policy: Policy): StoredEntry | undefined {
   const standing = entry && entry.livesFor > 0 && judge(entry.loadId, stamps);

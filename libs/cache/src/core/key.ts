@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { isDate } from 'node:util/types';
 
 type Name = string | number | boolean | bigint;
@@ -20,6 +21,13 @@ export function joinSegments(segments: readonly KeySegment[]): string {
   let id = '';
   for (const segment of segments) id = id === '' ? escape(segment) : `${id}:${escape(segment)}`;
   return id;
+}
+
+/** Tells apart segments that give one id, such as `42` and `'42'`. It is empty if all are text. */
+export function typesOf(segments: readonly KeySegment[]): string {
+  if (segments.every((segment) => typeof segment === 'string')) return '';
+  const types = (segments as unknown[]).flat(Infinity).map((segment) => typeof segment);
+  return types.length === 1 ? types[0]! : hash('sha1', types.join(), 'base64url').slice(0, 6);
 }
 
 /** The id of an audience's own entry. No segment holds an `@`. */

@@ -1,6 +1,6 @@
 import { entryFrom, type Entry } from './entry.js';
 import type { Outcome, Trigger } from './events.js';
-import { toEntry } from './freshness.js';
+import { staleFromTheStart, toEntry } from './freshness.js';
 import type { LoaderCall, Wanted } from './loader-call.js';
 import type { Moment } from './near-cache.js';
 import type { Runtime } from './runtime.js';
@@ -18,7 +18,7 @@ export interface LoadPlan {
 
 export interface LoadResult {
   readonly entry: Entry;
-  readonly outcome: SaveOutcome | 'unshared';
+  readonly outcome: SaveOutcome | 'unshared' | 'withheld';
   /** When it was offered to the store. */
   readonly saved: Moment;
 }
@@ -54,16 +54,38 @@ export class Load implements Wanted {
     }
   }
 
+  get isRebuild(): boolean {
+    return this.plan.trigger !== 'miss';
+  }
+
   private get durationMs(): number {
     return this.call?.durationMs ?? 0;
   }
 
-  /** Offers the value to the store, which takes it only if nothing has overtaken the load. */
+  /**
+   * Offers the value to the store, which takes it only if nothing has overtaken the load. One that
+   * was made from an outdated entry is never fresh, and is no reason to replace the entry at hand.
+   */
   private async save(loaded: unknown): Promise<LoadResult> {
     const { runtime, key, plan } = this;
+    const { doubts } = this.call!;
     const saved = runtime.now();
-    const { content, stored } = toEntry(runtime, plan.loadId, loaded, this.durationMs);
+    const { content, stored: asLoaded } = toEntry(runtime, plan.loadId, loaded, this.durationMs);
+    // A process that works alone can confirm nothing, and keeps its values to itself.
+    const isOutdated = doubts.has('read-stale') || (doubts.has('read-unconfirmed') && !!plan.lock);
+    const stored = isOutdated ? staleFromTheStart(asLoaded, runtime.policy) : asLoaded;
     runtime.failures.delete(key.id);
+    if ((isOutdated && this.isRebuild) || doubts.has('key-changed') || !runtime.fits(content)) {
+      // The cool-down spaces out the rebuilds that nobody waits for, and fails no caller.
+      await this.release(1 + (plan.lock?.failures ?? 0));
+      this.report('unshared');
+      return {
+        entry: entryFrom(content, stored, plan.stamps, saved.at),
+        outcome: 'withheld',
+        saved,
+      };
+    }
+
     const saving = plan.lock && runtime.deps.store.save(key, stored);
     const outcome = (await saving?.catch(runtime.reportStoreFailure)) ?? 'unshared';
     if (outcome === 'unshared') void this.release(0);

@@ -16,6 +16,8 @@ export interface Wanted {
   readonly key: EntryKey;
   /** Gives the calls whose loaders are waiting for it. */
   readonly parents: () => LoaderCall[];
+  /** Whether there is an entry to serve meanwhile. */
+  readonly isRebuild: boolean;
   call: LoaderCall | undefined;
 }
 
@@ -27,6 +29,8 @@ let runningCount = 0;
 export class LoaderCall implements LoadContext {
   isRunning: boolean = false;
   durationMs: number = 0;
+  /** Why its result may be out of date from the start. See `Load.save`. */
+  readonly doubts: Set<'read-stale' | 'read-unconfirmed' | 'key-changed'> = new Set();
   /** Its own ids that the loader has asked the cache for. Those reads' loaders run in its place. */
   readonly delegated: Set<string> = new Set();
   private readonly aborter: AbortController = new AbortController();
@@ -50,6 +54,10 @@ export class LoaderCall implements LoadContext {
 
   get signal(): AbortSignal {
     return this.aborter.signal;
+  }
+
+  get isRebuild(): boolean {
+    return this.loads.every((load) => load.isRebuild);
   }
 
   /** A loader lends its permit to one of its own reads at a time, so that nesting cannot deadlock. */

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from './clock.js';
-import type { Content, Entry } from './entry.js';
+import type { Entry } from './entry.js';
 import type { Policy } from './policy.js';
 import { scopeNamesOf } from './scopes.js';
 import type { ChangeKind, EntryKey } from './store.js';
@@ -145,15 +145,6 @@ export class NearCache {
     const copy = this.peek(key.id);
     if (copy?.content !== content) return;
     copy.recheckAt = copy.trustedUntil = copy.confirmableUntil = -Infinity;
-  }
-
-  /** Counts memory that lives as long as the content, such as HTTP bodies. False if it is too much. */
-  makeRoomFor(id: string, content: Content, extraBytes: number): boolean {
-    const copy = this.peek(id);
-    const fits = content.bytes + extraBytes <= this.policy.nearBytes / 2;
-    const bytes = content.bytes + (fits ? extraBytes : 0);
-    if (copy?.content === content) this.put({ ...copy, bytes });
-    return fits;
   }
 
   /** @param scope a `scopeName` */

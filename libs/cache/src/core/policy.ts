@@ -1,5 +1,5 @@
 import ms, { type StringValue } from 'ms';
-import { MAY_BE_STALE_TRUST, NEVER_STALE_TRUST } from './timing.js';
+import { LONGEST_TIMER, MAY_BE_STALE_TRUST, NEVER_STALE_TRUST } from './timing.js';
 
 /** A length of time with its unit, such as `'500ms'`, `'10m'` or `'1h'`. */
 export type Duration = Exclude<StringValue, `${number}`>;
@@ -27,7 +27,7 @@ export interface PolicyOptions {
   readonly loadTimeout?: Duration;
   /** A caller who has waited this long is turned away. Default: twice `loadTimeout`, and 5 s more. */
   readonly maxWait?: Duration;
-  /** A value whose JSON is larger fails its load, since it would hold up Redis. Default 8 MB. */
+  /** A value whose JSON is larger is not stored, since it would hold up Redis. Default 8 MB. */
   readonly maxValueBytes?: number;
   /** How many of this definition's loads run at once in the whole fleet. Default: no such cap. */
   readonly maxFleetLoads?: number;
@@ -83,6 +83,9 @@ export function resolvePolicy(name: string, options: PolicyOptions): Policy {
     throw new TypeError(
       `Cache "${name}": staleUntil counts from the build, so it cannot be shorter than fresh.`,
     );
+  }
+  if (loadTimeout > LONGEST_TIMER) {
+    throw new TypeError(`Cache "${name}": loadTimeout can be 24 days at most.`);
   }
   if (options.softTimeout !== undefined && !servesStale) {
     throw new TypeError(

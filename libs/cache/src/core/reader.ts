@@ -4,7 +4,7 @@ import type { Result } from './events.js';
 import { andThen, type Eventual } from './eventual.js';
 import { takeReading } from './fetch.js';
 import { Flight } from './flight.js';
-import type { Audience } from './key.js';
+import { withoutAudience, type Audience } from './key.js';
 import { LoaderCall, type Loader } from './loader-call.js';
 import type { Copy } from './near-cache.js';
 import { longestWait } from './policy.js';
@@ -26,12 +26,14 @@ export class Reader extends Runtime {
 
   /** Must be called in the async context that the loader is to run in. */
   task(id: string, loader: Loader, args: unknown, audience?: Audience): Task {
-    return { key: this.keyOf(id, args, audience), source: new SingleSource(this, loader) };
+    const mayChange = typeof args === 'object' && this.definition.key !== undefined;
+    const checked = mayChange ? this.checkingKey(id, loader, args) : loader;
+    return { key: this.keyOf(id, args, audience), source: new SingleSource(this, checked) };
   }
 
   /** One read: from this process's copy if that can be proved current, and else through a flight. */
   read(id: string, loader: Loader, args: unknown, audience?: Audience): Eventual<Answer> {
-    if (this.isUnshared(id)) {
+    if (this.isUnshared(id, args, audience)) {
       return this.loadUnshared([id], loader).then((loaded) => this.answerWith(loaded));
     }
     return andThen(
@@ -41,8 +43,10 @@ export class Reader extends Runtime {
   }
 
   /** Whether a read is to call its loader and share nothing. */
-  isUnshared(id: string): boolean {
-    return this.deps.isBypassed() || !!LoaderCall.current?.loadsForItself(this, id);
+  isUnshared(id: string, args: unknown, audience?: Audience): boolean {
+    const { isBypassed, writes } = this.deps;
+    if (isBypassed() || LoaderCall.current?.loadsForItself(this, id)) return true;
+    return writes.isInWrite && writes.isBeingWritten(this.keyOf(id, args, audience));
   }
 
   async loadUnshared<Value>(ids: readonly string[], loader: Loader<Value>): Promise<Value> {
@@ -79,10 +83,14 @@ export class Reader extends Runtime {
       .get(key, { have: copy?.content.loadId })
       .catch(this.reportStoreFailure);
     const entry = reading && takeReading(this, key, reading, copy, sent).stored;
-    if (!entry) this.reads.miss++;
-    return (
-      entry && this.count(key.id, { entry, result: entry.freshUntil > sent.at ? 'redis' : 'stale' })
-    );
+    if (!entry) {
+      this.reads.miss++;
+      return undefined;
+    }
+    const isStale = entry.freshUntil <= sent.at;
+    const parent = LoaderCall.current;
+    if (isStale && !parent?.loadsForItself(this, key.id)) parent?.doubts.add('read-stale');
+    return this.count(key.id, { entry, result: isStale ? 'stale' : 'redis' });
   }
 
   /** The part of a read that needs no loader. `undefined` if the rest must follow. */
@@ -93,7 +101,7 @@ export class Reader extends Runtime {
 
   /** An answer, or else a copy that may be served once the store has confirmed it. */
   fromMemory(id: string): Answer | Copy | undefined {
-    if (this.isForRelatedLoad) return undefined;
+    if (LoaderCall.current) return undefined;
     const { action, copy, isStale } = this.near.lookup(id, false);
     // 1. A copy whose trust has run out has to be confirmed.
     if (!copy || action === 'confirm') return copy;
@@ -117,11 +125,10 @@ export class Reader extends Runtime {
   }
 
   async readThrough(task: Task): Promise<Answer> {
-    if (this.isForRelatedLoad) return this.readForLoad(task);
+    const parent = LoaderCall.current;
+    if (parent) return this.readForLoad(task, parent);
     const { id } = task.key;
-    const { softTimeout } = this.policy;
-    const { clock } = this.deps;
-    const now = clock.now();
+    const now = this.deps.clock.now();
     const { action, copy, isStale } = this.near.lookup(id, true);
     let answer: Answer;
     if (copy && action !== 'confirm') {
@@ -133,12 +140,7 @@ export class Reader extends Runtime {
       answer = await this.wait(task, now);
     }
     // 5. A stale answer is held back for `softTimeout`, in case the fresh one comes by then.
-    if (answer.result === 'stale' && softTimeout > 0) {
-      const stale = answer;
-      answer = await this.join(task, 'fresh', now + softTimeout).catch(() =>
-        clock.now() < stale.entry.expiresAt ? stale : this.wait(task, now),
-      );
-    }
+    if (answer.result === 'stale') answer = await this.holdBack(answer, task, now);
     return this.count(id, answer);
   }
 
@@ -188,19 +190,43 @@ export class Reader extends Runtime {
   }
 
   /**
-   * Whether the read comes from a loader whose own entry may have gone by the same change as this one.
-   * A copy that is a moment behind, or stale, would be stored again as that entry's fresh value.
+   * A loader's own entry may have gone by the same change as the one that it reads. A copy that is a
+   * moment behind would be stored again as a fresh value, so the store is always asked.
    */
-  private get isForRelatedLoad(): boolean {
-    const parent = LoaderCall.current?.runtime;
-    return parent === this || (!!parent?.definition.tags && !!this.definition.tags);
+  private async readForLoad(task: Task, parent: LoaderCall): Promise<Answer> {
+    const { clock } = this.deps;
+    const since = clock.now();
+    let answer = await this.wait(task, since);
+    if (answer.result === 'stale') {
+      // Nobody waits for a rebuild, so it can wait for the fresh value.
+      const patience = parent.isRebuild ? this.policy.maxWait : undefined;
+      answer = await this.holdBack(answer, task, since, patience);
+    }
+    const { builtAt, freshUntil } = answer.entry;
+    if (answer.result === 'stale' || freshUntil <= builtAt) parent.doubts.add('read-stale');
+    if (answer.result === 'near') parent.doubts.add('read-unconfirmed');
+    return this.count(task.key.id, answer);
   }
 
-  private async readForLoad(task: Task): Promise<Answer> {
-    const copy = this.near.get(task.key.id);
-    if (copy) this.near.requireRecheck(copy);
-    const deadline = this.deps.clock.now() + this.policy.maxWait;
-    return this.count(task.key.id, await this.join(task, 'fresh', deadline));
+  private holdBack(
+    stale: Answer,
+    task: Task,
+    since: number,
+    patience: number = this.policy.softTimeout,
+  ): Eventual<Answer> {
+    if (patience === 0) return stale;
+    return this.join(task, 'fresh', since + patience).catch(() =>
+      this.deps.clock.now() < stale.entry.expiresAt ? stale : this.wait(task, since),
+    );
+  }
+
+  /** A loader runs after its call, when the caller may have turned the same object to another key. */
+  private checkingKey(id: string, loader: Loader, args: unknown): Loader {
+    return async (context) => {
+      const value = await loader(context);
+      if (this.idOf(args) !== withoutAudience(id)) LoaderCall.current?.doubts.add('key-changed');
+      return value;
+    };
   }
 
   private async wait(task: Task, since: number): Promise<Answer> {

@@ -4,12 +4,12 @@ import type { AnyDefinition } from './definition.js';
 import type { Format } from './entry.js';
 import { CacheUnavailableError, type UnavailableReason } from './errors.js';
 import type { CacheEvent, Trace } from './events.js';
-import { joinSegments, type Audience } from './key.js';
+import { joinSegments, typesOf, type Audience } from './key.js';
 import type { Limiter, Share } from './limiter.js';
 import { NearCache, type Moment } from './near-cache.js';
 import type { Policy } from './policy.js';
 import { judge } from './stamps.js';
-import type { EntryKey, Keyspace, Stamps, Store, Turn } from './store.js';
+import type { EntryKey, Keyspace, Stamps, Store, StoredContent, Turn } from './store.js';
 import { FAILURE_MEMORY } from './timing.js';
 
 /** What a definition is given by its cache. See `CacheSettings` for the last four. */
@@ -18,6 +18,7 @@ export interface Dependencies {
   readonly limiter: Limiter;
   readonly fleetCap: { queue(space: Keyspace): Turn };
   readonly hotKeys: { record(id: string): void; isHot(id: string): boolean };
+  readonly writes: { readonly isInWrite: boolean; isBeingWritten(key: EntryKey): boolean };
   readonly format: Format;
   readonly emit: (event: CacheEvent) => void;
   readonly trace: Trace;
@@ -70,7 +71,20 @@ export class Runtime implements Keyspace {
   keyOf(id: string, args: unknown, audience?: Audience): EntryKey {
     const named = this.definition.tags?.(args as never, audience);
     const tags = named ? [...new Set(named.map((tag) => joinSegments([tag])))].sort() : [];
-    return { space: this, id, tags };
+    return { space: this, id, tags, types: this.typesOf(args) };
+  }
+
+  typesOf(args: unknown): string {
+    return typesOf(this.definition.key?.(args as never) ?? []);
+  }
+
+  /** False, and reported, for a value that would hold up the store. */
+  fits({ json }: StoredContent): boolean {
+    const [size, most] = [Buffer.byteLength(json), this.policy.maxValueBytes];
+    if (size <= most) return true;
+    const reason = `The value is ${size} bytes as JSON, and maxValueBytes allows ${most}. Cache it in parts, or raise that option.`;
+    this.deps.emit({ type: 'uncached', cache: this.name, reason });
+    return false;
   }
 
   /** The key's last failure here, unless it is long past or an invalidation may have cured it. */

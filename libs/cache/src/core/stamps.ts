@@ -27,8 +27,13 @@ const PROCESS = randomBytes(9).toString('base64url');
 let loads = 0;
 
 /** Unique across the fleet. A load that has seen no stamps gets a name that matches none. */
-export function nameLoad(stamps: Stamps | undefined): string {
-  return `${stamps?.name ?? ''}${PROCESS}${loads++}`;
+export function nameLoad({ types = '' }: EntryKey, stamps: Stamps | undefined): string {
+  return `${stamps?.name ?? ''}${PROCESS}${loads++}.${types}`;
+}
+
+/** Whether a load was for a key of these `types`. */
+export function wasLoadedFor(loadId: string, types: string): boolean {
+  return loadId.endsWith(`.${types}`);
 }
 
 /** What has become of a load's result since it began. `lost`: the store can no longer tell. */

@@ -11,6 +11,8 @@ export interface EntryKey {
   readonly space: Keyspace;
   readonly id: string;
   readonly tags: readonly string[];
+  /** The `typesOf` the segments that its id was made from. */
+  readonly types?: string;
 }
 
 export interface StoredContent {

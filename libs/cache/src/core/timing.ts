@@ -31,3 +31,6 @@ export function coolDownAfter(failures: number): number {
 
 /** Fresh times vary by this share either way, so keys built together do not expire together. */
 export const JITTER = 0.1;
+
+/** Node fires a longer timer at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;

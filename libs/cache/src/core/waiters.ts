@@ -45,6 +45,11 @@ export class Waiters {
     return this.queue.map((caller) => caller.parent).filter((call) => call !== undefined);
   }
 
+  /** Whether anyone must have the store's own word, and not a shard copy's. */
+  get anyIsExacting(): boolean {
+    return this.queue.some(({ need, parent }) => need !== 'any' || parent);
+  }
+
   anyNeeds(...needs: Need[]): boolean {
     return this.queue.some((caller) => needs.includes(caller.need));
   }

@@ -15,6 +15,7 @@ export interface Exposure {
 
 /** Tells clients how one route's answers came about, and who may keep them. */
 export class CacheHeaders {
+  /** For a public answer. */
   private readonly control: string;
 
   constructor(
@@ -24,20 +25,26 @@ export class CacheHeaders {
   ) {
     const { servesStale, fresh } = reader.policy;
     const maxAge = Math.min(DOWNSTREAM_SECONDS, Math.floor(fresh / 1000));
-    const shared =
+    this.control =
       servesStale && !reader.definition.lifetime ? `public, max-age=${maxAge}` : 'no-cache';
-    this.control = exposure.isPublic ? shared : PRIVATE;
   }
 
   /** The app's own `Cache-Control` stands. */
-  addTo(reply: Reply, answer: Answer): void {
-    const { isPublic, versionHeader } = this.exposure;
+  addTo(reply: Reply, answer: Answer, isForEveryone: boolean): void {
+    const { versionHeader } = this.exposure;
+    const isPublic = this.exposure.isPublic && isForEveryone;
     reply.header('cache-status', cacheStatus(answer, this.reader.deps.clock));
     if (isPublic && versionHeader) addVary(reply, versionHeader);
     if (reply.getHeader('cache-control') !== undefined) return;
-    const control = answer.entry.content.found ? this.control : 'no-store';
-    reply.header('cache-control', control);
+    const control = isPublic ? this.control : PRIVATE;
+    reply.header('cache-control', answer.entry.content.found ? control : 'no-store');
     if (isPublic) this.transport.beforeSending(reply, this.keepPrivateIfPersonal);
+  }
+
+  /** Nothing is known of an answer that has gone round the cache, so nobody may keep it. */
+  addBypassTo(reply: Reply): void {
+    reply.header('cache-status', 'StampedeCache; fwd=bypass');
+    if (reply.getHeader('cache-control') === undefined) reply.header('cache-control', PRIVATE);
   }
 
   /** An interceptor may yet refuse the request, and middleware may yet start a session. */

@@ -23,10 +23,12 @@ export class ExpressTransport implements Transport {
   /** Express's own methods. */
   private stock: Pick<Response, 'json' | 'send'> | undefined;
 
-  async admit(response: Response): Promise<Request> {
+  prepare(response: Response): void {
     speedUp(response);
+  }
+
+  async admit(): Promise<void> {
     await afterOtherRequests();
-    return response.req;
   }
 
   sendsUnseen(response: Response): boolean {
@@ -37,7 +39,7 @@ export class ExpressTransport implements Transport {
     if (!this.isStock(response)) return;
     const { json, send } = response;
     response.json = (body) => {
-      if (body !== representation.body) return json.call(response, body);
+      if (body === undefined || body !== representation.body) return json.call(response, body);
       defaultType(response, 'application/json');
       return response.send(representation.text);
     };

@@ -1,6 +1,12 @@
-import type { FastifyInstance, FastifyReply, onSendHookHandler, RouteOptions } from 'fastify';
+import type {
+  FastifyInstance,
+  FastifyReply,
+  onSendHookHandler,
+  preSerializationHookHandler,
+  RouteOptions,
+} from 'fastify';
 import { Representation } from './representation.js';
-import { canFinish, finish, type Reply, type Request, type Transport } from './transport.js';
+import { canFinish, finish, type Reply, type Transport } from './transport.js';
 import { afterOtherRequests } from './turn.js';
 
 /** Where `@RouteConfig` keeps what Nest passes on to Fastify as the route's `config`. */
@@ -8,6 +14,9 @@ const ROUTE_CONFIG = '__fastify_route_config__';
 const IS_CACHED = Symbol('cached route');
 const OFFERED = Symbol('offered representation');
 const CHECK = Symbol('check before sending');
+
+/** Only our serializer turns this body into this text. */
+const PROBE = { body: {}, text: 'the serializer of a cached route' };
 
 type Offering = FastifyReply & {
   [OFFERED]?: Representation | null;
@@ -19,8 +28,7 @@ type Offering = FastifyReply & {
  * serializer only where it would otherwise call `JSON.stringify`.
  */
 export class FastifyTransport implements Transport {
-  private serializations: number = 0;
-  private hasSerializationHooks: boolean | undefined;
+  private hasNoOtherHooks: boolean | undefined;
 
   /** Must be made before Nest registers the routes of these handlers. */
   constructor(
@@ -37,24 +45,19 @@ export class FastifyTransport implements Transport {
     });
   }
 
-  /** The request has waited in a hook, so that Nest's guards and pipes run back to back as well. */
-  admit(reply: Reply): Request {
-    return (reply as FastifyReply).request as Request;
-  }
+  prepare(): void {}
 
-  sendsUnseen(reply: Reply, body: unknown): boolean {
-    this.hasSerializationHooks ??= this.fastify
-      .printRoutes({ includeHooks: true })
-      .includes('(preSerialization)');
-    if (this.hasSerializationHooks || Object.hasOwn(reply, 'send')) return false;
-    if (typeof body === 'string') return true;
-    const before = this.serializations;
+  /** The request has waited in a hook, so that Nest's guards and pipes run back to back as well. */
+  admit(): void {}
+
+  sendsUnseen(reply: Reply): boolean {
+    this.hasNoOtherHooks ??= showsOnlyOurHook(this.fastify.printRoutes({ includeHooks: true }));
+    if (!this.hasNoOtherHooks || Object.hasOwn(reply, 'send')) return false;
     try {
-      (reply as FastifyReply).serialize(body);
+      return (reply as FastifyReply).serialize(PROBE.body) === PROBE.text;
     } catch {
-      // Only who was called matters here.
+      return false;
     }
-    return this.serializations !== before;
   }
 
   offer(reply: Reply, representation: Representation): void {
@@ -68,12 +71,10 @@ export class FastifyTransport implements Transport {
   private install(route: RouteOptions): void {
     if (route.schema?.response === undefined) {
       route.schema = { ...route.schema, response: { 200: {}, '2xx': {} } };
-      route.serializerCompiler = () => (body: unknown) => {
-        this.serializations++;
-        return Representation.textOf(body) ?? JSON.stringify(body);
-      };
+      route.serializerCompiler = () => serialize;
     }
     route.preHandler = [route.preHandler ?? [], waitForOthers].flat();
+    route.preSerialization = [route.preSerialization ?? [], passBodyOn].flat();
     // Last, since the app's hooks expect text. Two come later: compression, and a HEAD's dropping
     // of the body.
     const hooks = [route.onSend ?? []].flat();
@@ -82,6 +83,22 @@ export class FastifyTransport implements Transport {
     route.onSend = hooks.toSpliced(at, 0, sendFinished);
   }
 }
+
+function serialize(body: unknown): string {
+  return body === PROBE.body ? PROBE.text : (Representation.textOf(body) ?? JSON.stringify(body));
+}
+
+/**
+ * Fastify tells a route's hooks only as text. So each cached route has a hook that does nothing, and
+ * the text is believed only if it shows that hook, alone. Any other format reads as "there are more".
+ */
+function showsOnlyOurHook(routes: string): boolean {
+  const lines = routes.split('\n').filter((line) => line.includes(`${passBodyOn.name}(`));
+  const alone = `(preSerialization) ["${passBodyOn.name}()"]`;
+  return lines.length > 0 && lines.every((line) => line.endsWith(alone));
+}
+
+const passBodyOn: preSerializationHookHandler = (_request, _reply, body, done) => done(null, body);
 
 const sendFinished: onSendHookHandler = (request, reply, payload, done) => {
   const { [OFFERED]: offered, [CHECK]: check } = reply as Offering;

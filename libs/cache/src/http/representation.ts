@@ -3,8 +3,6 @@ import { promisify } from 'node:util';
 import { brotliCompress, constants, gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import Negotiator from 'negotiator';
-import type { Content } from '../core/entry.js';
-import type { Reader } from '../core/reader.js';
 
 export type Encoding = 'br' | 'gzip' | 'identity';
 
@@ -31,6 +29,10 @@ const negotiated = new LRUCache<string, Encoding>({
   },
 });
 
+export function encodingFor(acceptEncoding: string | undefined): Encoding {
+  return acceptEncoding ? negotiated.memo(acceptEncoding) : 'identity';
+}
+
 const TEXTS = new WeakMap<object, string>();
 
 /** A finished response body. Each compressed form is made once, on demand, off the main thread. */
@@ -42,7 +44,7 @@ export class Representation {
   private readonly compressing: Partial<Record<Encoding, Promise<Buffer>>> = {};
 
   private constructor(
-    /** Shared by all requests, so it is only for those where nothing of the app's can reach it. */
+    /** If requests may share it, which is only those where nothing of the app's can reach it. */
     readonly body: unknown,
     readonly text: string,
   ) {
@@ -53,16 +55,20 @@ export class Representation {
   }
 
   /** `undefined` for a body that is neither text nor JSON. */
-  static of(body: unknown): Representation | undefined {
+  static of(body: unknown, isShared: boolean): Representation | undefined {
     if (typeof body === 'string') return new Representation(body, body);
     if (typeof body !== 'object' || body === null || ArrayBuffer.isView(body)) return undefined;
     try {
       const text = JSON.stringify(body);
-      TEXTS.set(body, text);
-      return new Representation(body, text);
+      if (isShared) TEXTS.set(body, text);
+      return new Representation(isShared ? body : undefined, text);
     } catch {
       return undefined; // The app's interceptors may yet make JSON of it.
     }
+  }
+
+  static json(body: object): Representation {
+    return new Representation(undefined, JSON.stringify(body));
   }
 
   /** The JSON of a representation's own `body`. */
@@ -75,39 +81,9 @@ export class Representation {
     return 500 + this.bodies.identity.length * 5;
   }
 
-  encodingFor(acceptEncoding: string | undefined): Encoding {
-    return this.compressible && acceptEncoding ? negotiated.memo(acceptEncoding) : 'identity';
-  }
-
   async encode(encoding: Encoding): Promise<Buffer> {
     if (encoding === 'identity') return this.bodies.identity;
     this.compressing[encoding] ??= compressors[encoding](this.bodies.identity);
     return (this.bodies[encoding] = await this.compressing[encoding]);
-  }
-}
-
-/** A value's finished bodies, which live and die with it. */
-const KEPT = new WeakMap<Content, { byName: Map<string, Representation>; bytes: number }>();
-
-/** One route's finished bodies. Their memory counts towards that of the near copies. */
-export class Representations {
-  /** @param route tells this route's bodies from those of others that share the value */
-  constructor(
-    private readonly reader: Reader,
-    private readonly route: string,
-  ) {}
-
-  /** @param name of what the view was given, if it has one */
-  get(content: Content, name: string | undefined): Representation | undefined {
-    return name === undefined ? undefined : KEPT.get(content)?.byName.get(this.route + name);
-  }
-
-  keep(id: string, content: Content, name: string | undefined, made: Representation): void {
-    if (name === undefined) return;
-    const kept = KEPT.get(content) ?? { byName: new Map<string, Representation>(), bytes: 0 };
-    kept.byName.set(this.route + name, made);
-    kept.bytes += made.bytes + name.length;
-    if (this.reader.near.makeRoomFor(id, content, kept.bytes)) KEPT.set(content, kept);
-    else KEPT.delete(content);
   }
 }

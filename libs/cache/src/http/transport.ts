@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import isFresh from 'fresh';
 import type { Eventual } from '../core/eventual.js';
-import type { Representation } from './representation.js';
+import { encodingFor, type Representation } from './representation.js';
 
 /** What Fastify's and Express's requests have in common. Nest adds `hosts`. */
 export interface Request {
@@ -29,10 +29,12 @@ export interface Reply {
  * returns a body like any other, and these steps use its finished forms if it arrives unchanged.
  */
 export interface Transport {
-  /** Gives the reply's request, once the others that are ready have been read. */
-  admit(reply: Reply): Eventual<Request>;
-  /** Whether a body would reach `JSON.stringify` with no hook, setting or wrapper of the app's. */
-  sendsUnseen(reply: Reply, body: unknown): boolean;
+  /** Comes before anything else is done to the reply. */
+  prepare(reply: Reply): void;
+  /** Ends once the other requests that are ready have been read. */
+  admit(): Eventual<void>;
+  /** Whether a body would reach `JSON.stringify` with no hook, setting or wrapper of the app's. False in doubt. */
+  sendsUnseen(reply: Reply): boolean;
   /** If the response's text turns out to be this one, it gets the ETag and the compressed forms. */
   offer(reply: Reply, representation: Representation): void;
   /** Calls `check` once the status and the cookies are final, and perhaps before. */
@@ -64,7 +66,8 @@ export function finish(
   representation: Representation,
   { method, headers }: Pick<Request, 'method' | 'headers'>,
 ): Eventual<Buffer | null> {
-  const { etag, compressible } = representation;
+  const { etag } = representation;
+  const compressible = representation.compressible && !forbidsTransform(reply);
   reply.header('etag', etag);
   if (compressible) addVary(reply, 'Accept-Encoding');
   // Only this header is passed on: `fetch` adds `no-cache` to it, which would rule out a 304.
@@ -75,7 +78,12 @@ export function finish(
     // The framework drops the body of a HEAD itself, and Fastify must have one to measure.
     if (method !== 'HEAD') return null;
   }
-  const encoding = representation.encodingFor(headers['accept-encoding']);
+  const encoding = compressible ? encodingFor(headers['accept-encoding']) : 'identity';
   if (encoding !== 'identity') reply.header('content-encoding', encoding);
   return representation.bodies[encoding] ?? representation.encode(encoding);
+}
+
+function forbidsTransform(reply: Reply): boolean {
+  const control = reply.getHeader('cache-control') as string | string[] | undefined;
+  return control !== undefined && /\bno-transform\b/i.test(String(control));
 }

@@ -34,6 +34,7 @@ const MOST_STAMP_BYTES = 32 * 2 ** 20;
  */
 export class MemoryStore implements BackingStore {
   readonly available: boolean = true;
+  readonly isSharded: boolean = false;
   readonly identity: string = randomUUID();
   private readonly entries: LRUCache<string, Kept> = new LRUCache({
     maxSize: MOST_BYTES,
@@ -110,7 +111,7 @@ export class MemoryStore implements BackingStore {
       this.entries.delete(keyOf(space.prefix, id));
     if (!replacement) return;
     const { key, entry } = replacement;
-    this.put(key, { ...entry, loadId: nameLoad(this.stampsOf(key)) });
+    this.put(key, { ...entry, loadId: nameLoad(key, this.stampsOf(key)) });
   }
 
   partsOf(change: Change): ChangePart[] {

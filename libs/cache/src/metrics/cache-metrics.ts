@@ -103,6 +103,13 @@ export function registerMetrics(cache: StampedeCache, options: MetricsOptions): 
         'cache',
       ),
     ),
+    uncached: new Counter(
+      metric(
+        'uncached_calls_total',
+        'Calls that a mistake in the app kept out of the cache.',
+        'cache',
+      ),
+    ),
     shed: new Counter(metric('loads_shed_total', 'Loads refused by a full queue.', 'cache')),
     'store-failed': new Counter(metric('redis_errors_total', 'Failed Redis calls.', 'cache')),
     'unreadable-entry': new Counter(

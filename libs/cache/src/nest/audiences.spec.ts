@@ -58,7 +58,7 @@ describe.each(SETUPS)('audiences, on $adapter with $store', ({ adapter, cache })
   });
 
   test.each([[undefined], [null], [''], [[]], [['u1', undefined]], [['', 'en']], [{}]])(
-    'a request whose audience is %j fails, and loads nothing',
+    'a request whose audience is %j runs uncached',
     async (named) => {
       let loads = 0;
       @Controller()
@@ -67,9 +67,11 @@ describe.each(SETUPS)('audiences, on $adapter with $store', ({ adapter, cache })
           return ++loads;
         }
       }
-      const { http } = await apps.start({ adapter, cache, controllers: [Nobody] });
-      await http.get('/').expect(500);
-      expect(loads).toBe(0);
+      const { http, uncached } = await apps.start({ adapter, cache, controllers: [Nobody] });
+      for (const load of ['1', '2']) {
+        await http.get('/').expect('cache-control', 'private, no-cache').expect(200, load);
+      }
+      expect(uncached).toEqual([expect.stringContaining('named nobody'), uncached[0]]);
     },
   );
 

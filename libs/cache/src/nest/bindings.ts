@@ -1,103 +1,140 @@
-import { Injectable, type Type } from '@nestjs/common';
-import { ApplicationConfig, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
-import type { AnyDefinition } from '../core/definition.js';
+import { isProxy } from 'node:util/types';
+import type { Type } from '@nestjs/common';
+import type { ApplicationConfig, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
 import { ExpressTransport } from '../http/express.js';
 import { FastifyTransport } from '../http/fastify.js';
 import type { Transport } from '../http/transport.js';
 import type { StampedeCache } from '../stampede-cache.js';
+import { bindEach, checkController, checkProvider, hasTwin } from './boot-check.js';
 import { CachedMethod } from './cached-method.js';
-import { CachedRoute } from './cached-route.js';
-import { methodsWith } from './discovery.js';
+import { isCallable, isSingleton, methodsWith, type Wrapper } from './discovery.js';
 import { Entries, entryNameOf } from './entries.js';
-import { CACHED_ROUTE, LOADS, type MethodSpec, type RouteSpec, type Spec } from './metadata.js';
+import { CACHEABLE, CACHED_ROUTE, INVALIDATES, LOADS } from './metadata.js';
+import type { MethodSpec, RouteSpec, Spec } from './metadata.js';
 import { Pipeline } from './pipeline.js';
+import { Route } from './route.js';
+import { declaredOn } from './wrap-method.js';
 
-/** The property under which a class with cached methods is given its app's `Bindings`. */
-export const BINDINGS = Symbol('cache bindings');
+type Methods = Map<MethodSpec, CachedMethod>;
+type Loads = Pick<Spec, 'definition'>;
 
-/** Ties each decorated method to one app's cache, once for each class that has or inherits it. */
-@Injectable()
+const OPEN_APPS = Symbol.for('nestjs-stampede-cache apps');
+
+/**
+ * The apps that run in this process, which is usually one. A method's decorator has no other way to
+ * its cache, since Nest injects nothing into what a factory or `new` has made.
+ */
+export const openApps: Set<Bindings> = ((globalThis as Record<symbol, Set<Bindings>>)[OPEN_APPS] ??=
+  new Set());
+
+/** Ties the decorated routes and methods of one app to its cache. It is all done at boot. */
 export class Bindings {
-  /** Set once it is made, which may take providers that have cached methods themselves. */
-  cache: StampedeCache | undefined;
-  /** The instances that are each their class's only one in the app. */
-  readonly singletons: WeakSet<object> = new WeakSet();
+  isBound: boolean = false;
   private transport: Transport = new ExpressTransport();
-  private readonly bound: Map<Spec, Map<object, unknown>> = new Map();
+  private readonly routes: Map<RouteSpec, Map<Type, Route>> = new Map();
+  private readonly singletons: WeakMap<object, Methods> = new WeakMap();
+  /** An instrumented instance is a proxy, whose methods run on its target. This mark gets there. */
+  private readonly mark: symbol = Symbol('cached methods');
   private readonly entryNames: Set<string> = new Set();
 
   constructor(
+    readonly cache: StampedeCache,
+    private readonly options: { readonly release?: string },
     private readonly config: ApplicationConfig,
     private readonly discovery: DiscoveryService,
     private readonly host: HttpAdapterHost,
   ) {}
 
+  routeOf(spec: RouteSpec, controller: Type): Route | undefined {
+    return this.routes.get(spec)?.get(controller);
+  }
+
+  /** `undefined` for anything but a singleton of this app. Its copies, heirs and proxies are not. */
+  methodsOf(instance: object | undefined): Methods | undefined {
+    const known = instance && this.singletons.get(instance);
+    if (known || !instance || isProxy(instance)) return known;
+    return Object.getOwnPropertyDescriptor(instance, this.mark)?.value as Methods | undefined;
+  }
+
   /** Must run before Nest registers the routes. */
   attachToServer(): void {
     const { httpAdapter } = this.host;
     if (httpAdapter.getType() !== 'fastify') return;
-    const handlers = methodsWith(CACHED_ROUTE, this.discovery.getControllers());
+    const routes = methodsWith(CACHED_ROUTE, this.discovery.getControllers()).filter(isCallable);
     this.transport = new FastifyTransport(
       httpAdapter.getInstance(),
-      handlers.map(({ method }) => method),
+      routes.map(({ owner, name }) => Reflect.get(owner.prototype as object, name) as object),
     );
   }
 
-  route(spec: RouteSpec, controller: object): CachedRoute {
-    return this.bind('@Cached', spec, controller, this.makeRoute);
+  /** Throws if a route or a method could give a wrong answer. */
+  bindAll(): void {
+    const [controllers, providers] = [
+      this.discovery.getControllers(),
+      this.discovery.getProviders(),
+    ];
+    bindEach('@Cached', methodsWith(CACHED_ROUTE, providers).filter(isCallable), ({ owner }) => {
+      if (controllers.some(({ metatype }) => metatype === owner)) return;
+      throw new TypeError('it is not in a controller. Use @Cacheable.');
+    });
+    this.bindRoutes(controllers, providers);
+    this.bindMethods([...controllers, ...providers]);
+    this.isBound = true;
   }
 
-  method(spec: MethodSpec, instance: object): CachedMethod {
-    return this.bind('@Cacheable', spec, instance, this.makeMethod);
+  private bindRoutes(controllers: Wrapper[], providers: Wrapper[]): void {
+    const routes = methodsWith<RouteSpec>(CACHED_ROUTE, controllers).filter(isCallable);
+    const loaders = methodsWith<Loads>(LOADS, providers).filter(isCallable);
+    bindEach('@Cached', routes, (route) => {
+      const { spec, owner } = route;
+      checkController(route, routes);
+      const isAkin = (other: { spec: Loads }): boolean => other.spec.definition === spec.definition;
+      // Several routes differ in something. If not in their views, it must be in their handlers.
+      const shares = loaders.some(isAkin) && (routes.filter(isAkin).length === 1 || !!spec.view);
+      const pipeline = new Pipeline(spec, owner, this.config, this.host.httpAdapter);
+      const entries = this.entriesOf(spec, owner, pipeline.address, shares);
+      const byOwner = this.routes.get(spec) ?? new Map<Type, Route>();
+      this.routes.set(spec, byOwner.set(owner, new Route(spec, entries, pipeline, this.transport)));
+    });
   }
 
-  private bind<Given extends Spec, Bound>(
-    decorator: string,
-    spec: Given,
-    instance: object,
-    make: (spec: Given, owner: Type) => Bound,
-  ): Bound {
-    const prototype = Object.getPrototypeOf(instance) as { constructor: Type };
-    const known = this.bound.get(spec)?.get(prototype) as Bound | undefined;
-    if (known) return known;
-    const owner = prototype.constructor;
-    try {
-      const made = make(spec, owner);
-      this.bound.set(spec, new Map(this.bound.get(spec)).set(prototype, made));
-      return made;
-    } catch (cause) {
-      const where = `${decorator} ${owner.name}.${spec.name}`;
-      throw new TypeError(`${where}: ${(cause as Error).message}`, { cause });
+  private bindMethods(wrappers: Wrapper[]): void {
+    for (const { wrapper } of methodsWith(INVALIDATES, wrappers)) {
+      if (isSingleton(wrapper)) this.adopt(wrapper);
     }
+    const methods = methodsWith<MethodSpec>(CACHEABLE, wrappers);
+    bindEach('@Cacheable', methods, (method) => {
+      const { spec, owner, wrapper } = method;
+      checkProvider(method, methods);
+      if (!isSingleton(wrapper) || hasTwin(method, methods) || this.adopt(wrapper).has(spec))
+        return;
+      const loads = declaredOn<Loads>(LOADS, spec.prototype, spec.name);
+      const shares =
+        isCallable(method) && loads.some((each) => each.definition === spec.definition);
+      this.adopt(wrapper).set(
+        spec,
+        new CachedMethod(spec, this.entriesOf(spec, owner, [], shares)),
+      );
+    });
   }
 
-  private readonly makeRoute = (spec: RouteSpec, owner: Type): CachedRoute => {
-    const pipeline = new Pipeline(spec, owner, this.config);
-    const isOf = (definition: AnyDefinition): boolean => definition === spec.definition;
-    const loaders = methodsWith<AnyDefinition>(LOADS, this.discovery.getProviders());
-    const routes = methodsWith<RouteSpec>(CACHED_ROUTE, this.discovery.getControllers());
-    // Several routes differ in something. If not in their views, it must be in their handlers.
-    const isOnlyRoute = routes.filter(({ value }) => isOf(value.definition)).length <= 1;
-    const shares = loaders.some(({ value }) => isOf(value)) && (isOnlyRoute || !!spec.view);
-    const entries = this.entriesOf(spec, owner, pipeline.address, shares);
-    return new CachedRoute(spec, entries, pipeline, this.transport);
-  };
-
-  private readonly makeMethod = (spec: MethodSpec, owner: Type): CachedMethod => {
-    const method = Reflect.get(owner.prototype as object, spec.name) as object;
-    const shares = Reflect.getMetadata(LOADS, method) === spec.definition;
-    return new CachedMethod(spec, owner, this.entriesOf(spec, owner, [], shares));
-  };
+  private adopt(wrapper: Wrapper): Methods {
+    const instance = wrapper.instance as object;
+    const methods: Methods = this.singletons.get(instance) ?? new Map();
+    this.singletons.set(instance, methods);
+    if (isProxy(instance)) Reflect.defineProperty(instance, this.mark, { value: methods });
+    return methods;
+  }
 
   private entriesOf(spec: Spec, owner: Type, address: unknown, shares: boolean): Entries {
-    const reader = this.cache!.reader(spec.definition);
-    const name = entryNameOf(spec, owner, address);
+    const reader = this.cache.reader(spec.definition);
+    const name = entryNameOf(spec, owner, address, this.options.release);
     if (this.entryNames.has(`${reader.name} ${name}`)) {
       throw new TypeError(
         'another class of that name has the same method, and would share its entries. Rename one of them.',
       );
     }
     this.entryNames.add(`${reader.name} ${name}`);
-    return new Entries(reader, name, shares);
+    return new Entries(reader, name, `${owner.name}.${spec.name}`, shares);
   }
 }

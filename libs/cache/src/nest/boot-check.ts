@@ -1,62 +1,57 @@
-import type { DiscoveryService } from '@nestjs/core';
-import { BINDINGS, type Bindings } from './bindings.js';
-import { dependsOnRequest, methodsWith, type DecoratedMethod } from './discovery.js';
-import { CACHEABLE, CACHED_ROUTE, INVALIDATES } from './metadata.js';
-import type { MethodSpec, RouteSpec, Spec } from './metadata.js';
+import { dependsOnRequest, isCallable, type DecoratedMethod } from './discovery.js';
+import type { RouteSpec, Spec } from './metadata.js';
 
-/** Binds the app's decorated methods now, and stops the boot if one could give a wrong answer. */
-export function bindAll(bindings: Bindings, discovery: DiscoveryService): void {
-  const [controllers, providers] = [discovery.getControllers(), discovery.getProviders()];
-  const both = [...controllers, ...providers];
-  const cacheable = methodsWith<MethodSpec>(CACHEABLE, both);
-
-  for (const misplaced of methodsWith<Spec>(CACHED_ROUTE, providers)) {
-    if (controllers.some(({ metatype }) => metatype === misplaced.owner)) continue;
-    throw refusal('@Cached', misplaced, 'it is not in a controller. Use @Cacheable.');
-  }
-  const routes = methodsWith<RouteSpec>(CACHED_ROUTE, controllers);
-  for (const route of routes) {
-    if (routes.some((other) => other.owner === route.owner && other.wrapper !== route.wrapper)) {
-      const problem =
-        'its controller is in two modules, which would share their answers. Give each module a subclass of its own.';
-      throw refusal('@Cached', route, problem);
+/** Runs `bind` for each method. A mistake that it throws stops the boot, with the method's name. */
+export function bindEach<Given>(
+  decorator: string,
+  methods: DecoratedMethod<Given>[],
+  bind: (method: DecoratedMethod<Given>) => void,
+): void {
+  for (const method of methods) {
+    try {
+      bind(method);
+    } catch (cause) {
+      const where = `${decorator} ${method.owner.name}.${method.name}`;
+      throw new TypeError(`${where}: ${(cause as Error).message}`, { cause });
     }
-    if (route.value.audience === 'everyone' && dependsOnRequest(route.wrapper)) {
-      const problem =
-        'its controller is request-scoped, so the key cannot cover what it depends on. Make the audience a function that names that.';
-      throw refusal('@Cached', route, problem);
-    }
-    bindings.route(route.value, instanceOf(route));
-  }
-  for (const method of cacheable) {
-    const problem = problemOf(method, cacheable);
-    if (problem) throw refusal('@Cacheable', method, problem);
-    bindings.method(method.value, instanceOf(method));
-    if (!method.wrapper.isTransient) bindings.singletons.add(method.wrapper.instance as object);
-  }
-  // Nest injects no properties into a value, or into what a factory returns.
-  for (const { wrapper } of [...cacheable, ...methodsWith(INVALIDATES, both)]) {
-    if (wrapper.instance) Reflect.set(wrapper.instance as object, BINDINGS, bindings);
   }
 }
 
-function problemOf(
-  { wrapper, owner }: DecoratedMethod<Spec>,
+/** Throws if the controller's instances could give different answers for one key. */
+export function checkController(
+  { owner, wrapper, spec }: DecoratedMethod<RouteSpec>,
+  all: DecoratedMethod<RouteSpec>[],
+): void {
+  if (all.some((other) => other.owner === owner && other.wrapper !== wrapper)) {
+    throw new TypeError(
+      'its controller is in two modules, which would share their answers. Give each module a subclass of its own.',
+    );
+  }
+  if (spec.audience === 'everyone' && dependsOnRequest(wrapper)) {
+    throw new TypeError(
+      'its controller is request-scoped, so the key cannot cover what it depends on. Make the audience a function that names that.',
+    );
+  }
+}
+
+/** Throws if the method could never be cached, because its class has several instances. */
+export function checkProvider(method: DecoratedMethod<Spec>, all: DecoratedMethod<Spec>[]): void {
+  if (!isCallable(method)) return;
+  if (dependsOnRequest(method.wrapper)) {
+    throw new TypeError(
+      'its class is request-scoped, so the key cannot cover what it depends on. Call getOrLoad, with that among the arguments.',
+    );
+  }
+  if (hasTwin(method, all)) {
+    throw new TypeError(
+      'its class is provided more than once, and the instances would share their answers. Provide it in one module and export it, or call getOrLoad.',
+    );
+  }
+}
+
+export function hasTwin(
+  { owner, wrapper }: DecoratedMethod<Spec>,
   all: DecoratedMethod<Spec>[],
-): string | undefined {
-  if (dependsOnRequest(wrapper)) {
-    return 'its class is request-scoped, so the key cannot cover what it depends on. Call getOrLoad, with that among the arguments.';
-  }
-  if (all.some((other) => other.owner === owner && other.wrapper.instance !== wrapper.instance)) {
-    return 'its class is provided more than once, and the instances would share their answers. Provide it in one module and export it, or call getOrLoad.';
-  }
-}
-
-/** A request-scoped class has no instance yet, and only its prototype matters. */
-function instanceOf({ owner }: DecoratedMethod<Spec>): object {
-  return Object.create(owner.prototype as object) as object;
-}
-
-function refusal(decorator: string, { owner, name }: DecoratedMethod<Spec>, why: string): Error {
-  return new TypeError(`${decorator} ${owner.name}.${name}: ${why}`);
+): boolean {
+  return all.some((other) => other.owner === owner && other.wrapper.instance !== wrapper.instance);
 }

@@ -1,9 +1,11 @@
 import type { DiscoveryService } from '@nestjs/core';
-import type { AnyDefinition } from '../core/definition.js';
 import { WARMER_TICK } from '../core/timing.js';
 import type { StampedeCache } from '../stampede-cache.js';
-import { methodsWith } from './discovery.js';
-import { LOADS } from './metadata.js';
+import { bindEach } from './boot-check.js';
+import { isCallable, isSingleton, methodsWith, type DecoratedMethod } from './discovery.js';
+import { LOADS, type Method, type Spec } from './metadata.js';
+
+type Loads = DecoratedMethod<Pick<Spec, 'definition'>>;
 
 /**
  * Reads each warmed key on a timer, as a steady visitor would. It runs on every pod and needs no
@@ -12,33 +14,51 @@ import { LOADS } from './metadata.js';
 export class CacheWarmer {
   private timer: NodeJS.Timeout | undefined;
 
-  /** Throws if a warmed definition has no loader. */
+  /** Throws if a warmed definition has no loader that it can call. */
   constructor(
     private readonly cache: StampedeCache,
     discovery: DiscoveryService,
   ) {
-    const methods = methodsWith<AnyDefinition>(LOADS, discovery.getProviders());
-    for (const { value } of methods) cache.reader(value);
+    const methods: Loads[] = methodsWith(LOADS, discovery.getProviders());
+    for (const { spec } of methods) cache.reader(spec.definition);
 
     for (const { name, definition } of cache.definitions.readers) {
       if (!definition.warm?.length) continue;
-      const [loads, ...others] = methods.filter(({ value }) => value === definition);
-      if (loads === undefined || others.length > 0) {
+      const loaders = methods.filter(
+        (each) => each.spec.definition === definition && isCallable(each),
+      );
+      if (loaders.length !== 1) {
         throw new TypeError(`"${name}" is warmed: put @Loads on exactly one provider method.`);
       }
-      const { method, wrapper } = loads;
-      cache.definitions.warmWith(
-        definition,
-        (args) => (context) => method.call(wrapper.instance, args, context),
-      );
+      bindEach('@Loads', loaders, (loads) => this.warmWith(loads));
     }
   }
 
   start(): void {
-    this.timer = setInterval(() => this.cache.definitions.warm(), WARMER_TICK).unref();
+    this.timer = setInterval(() => this.cache.warm(), WARMER_TICK).unref();
   }
 
   stop(): void {
     clearInterval(this.timer);
+  }
+
+  private warmWith({ wrapper, owner, name, spec }: Loads): void {
+    if (!isSingleton(wrapper)) {
+      throw new TypeError(
+        'the warmer has no request to make its provider for. Make it a singleton.',
+      );
+    }
+    const types = Reflect.getMetadata('design:paramtypes', owner.prototype as object, name) as
+      unknown[] | undefined;
+    if ([String, Number, Boolean].some((type) => type === types?.[1])) {
+      throw new TypeError(
+        'the warmer passes { signal } as its second argument. Put yours in the first.',
+      );
+    }
+    const instance = wrapper.instance as Record<string, Method>;
+    this.cache.definitions.warmWith(
+      spec.definition,
+      (args) => (context) => instance[name]!(args, context),
+    );
   }
 }

@@ -1,6 +1,7 @@
 import {
   ConfigurableModuleBuilder,
   Global,
+  Inject,
   Module,
   type BeforeApplicationShutdown,
   type NestModule,
@@ -8,17 +9,29 @@ import {
   type OnApplicationShutdown,
   type OnModuleInit,
 } from '@nestjs/common';
-import { DiscoveryModule, DiscoveryService } from '@nestjs/core';
+import {
+  ApplicationConfig,
+  DiscoveryModule,
+  DiscoveryService,
+  HttpAdapterHost,
+} from '@nestjs/core';
 import { StampedeCache } from '../stampede-cache.js';
 import { createCache, type CacheOptions } from '../create-cache.js';
 import { registerMetrics, type MetricsOptions } from '../metrics/cache-metrics.js';
-import { Bindings } from './bindings.js';
-import { bindAll } from './boot-check.js';
+import { Bindings, openApps } from './bindings.js';
 import { CacheWarmer } from './cache-warmer.js';
 import { logEvents } from './log-events.js';
+import { BINDINGS } from './metadata.js';
 
 export interface CacheModuleOptions extends CacheOptions {
   readonly metrics?: MetricsOptions;
+  /**
+   * Names this build, as a commit id does. Decorated routes and methods do not share their own
+   * entries with another release. Invalidations still reach both.
+   */
+  readonly release?: string;
+  /** `false` leaves warming to your scheduler, which is to call `cache.warm()`. */
+  readonly warmTimer?: boolean;
 }
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
@@ -37,9 +50,19 @@ function createObservedCache({ metrics, ...options }: CacheModuleOptions): Stamp
   imports: [DiscoveryModule],
   providers: [
     { provide: StampedeCache, inject: [MODULE_OPTIONS_TOKEN], useFactory: createObservedCache },
-    Bindings,
+    {
+      provide: BINDINGS,
+      inject: [
+        StampedeCache,
+        MODULE_OPTIONS_TOKEN,
+        ApplicationConfig,
+        DiscoveryService,
+        HttpAdapterHost,
+      ],
+      useFactory: (...given: ConstructorParameters<typeof Bindings>) => new Bindings(...given),
+    },
   ],
-  exports: [StampedeCache, Bindings],
+  exports: [StampedeCache, BINDINGS],
 })
 export class StampedeCacheModule
   extends ConfigurableModuleClass
@@ -54,11 +77,12 @@ export class StampedeCacheModule
 
   constructor(
     private readonly cache: StampedeCache,
-    private readonly bindings: Bindings,
+    @Inject(BINDINGS) private readonly bindings: Bindings,
+    @Inject(MODULE_OPTIONS_TOKEN) private readonly options: CacheModuleOptions,
     private readonly discovery: DiscoveryService,
   ) {
     super();
-    bindings.cache = cache;
+    openApps.add(bindings);
   }
 
   /** The one hook that has the HTTP server and comes before its routes. */
@@ -67,13 +91,13 @@ export class StampedeCacheModule
   }
 
   onModuleInit(): Promise<void> {
-    bindAll(this.bindings, this.discovery);
+    this.bindings.bindAll();
     this.warmer = new CacheWarmer(this.cache, this.discovery);
     return this.cache.open();
   }
 
   onApplicationBootstrap(): void {
-    this.warmer?.start();
+    if (this.options.warmTimer !== false) this.warmer?.start();
   }
 
   beforeApplicationShutdown(): void {
@@ -82,6 +106,7 @@ export class StampedeCacheModule
 
   /** The last hook, so that requests can drain first. */
   onApplicationShutdown(): Promise<void> {
+    openApps.delete(this.bindings);
     return this.cache.close();
   }
 }

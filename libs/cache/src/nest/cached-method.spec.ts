@@ -76,10 +76,11 @@ test.each([
   expect(source.loads).toBe(1);
 });
 
-test('an instance with no codec is refused, and NotFoundException is cached', async () => {
+test('an instance with no codec goes to its own caller, and NotFoundException is cached', async () => {
   const [a, b] = [await start(), await start()];
-  source.value = [new Source()];
-  await expect(a.items.find({ id: '1' })).rejects.toThrow(/Add codec: classCodec\(\[Source\]\)/);
+  source.value = [new Items()];
+  expect(await a.items.find({ id: '1' })).toBe(source.value);
+  expect(a.uncached).toEqual([expect.stringContaining('codec: classCodec({ Items })')]);
   source.error = new NotFoundException('No such item.');
   for (const { items } of [a, b]) {
     await expect(items.find({ id: '2' })).rejects.toStrictEqual(source.error);
@@ -88,14 +89,14 @@ test('an instance with no codec is refused, and NotFoundException is cached', as
 });
 
 test('neither another method nor an argument outside the key shares an answer', async () => {
-  const { items } = await start();
+  const { items, uncached } = await start();
   await items.find({ id: '1' });
   for (const locale of ['de', 'fr', undefined]) {
     expect(await items.echo({ id: '1', locale })).toEqual({ id: '1', locale });
     expect(await items.title('1', locale!)).toBe(`1 in ${locale}`);
   }
   const opaque = { id: '1', locale: (() => 'de') as any };
-  await expect(items.echo(opaque)).rejects.toThrow('The input "locale" is not plain data');
+  expect(await items.echo(opaque)).toBe(opaque);
   class Owner {
     #name = 'a';
     name() {
@@ -103,13 +104,14 @@ test('neither another method nor an argument outside the key shares an answer', 
     }
   }
   const dto = Object.assign(new (class Find {})(), { id: '1', owner: new Owner() });
-  await expect(items.echo(dto)).rejects.toThrow('is not plain data');
+  expect(await items.echo(dto)).toBe(dto);
+  expect(uncached).toEqual([expect.stringContaining('is not plain data'), uncached[0]]);
 });
 
 test.each([
   ['a class', Items],
   ['a factory', { provide: Items, useFactory: () => new Items() }],
-])('@Invalidates in %s reaches methods and routes, once it has succeeded', async (_, provider) => {
+])('@Invalidates in %s reaches methods and routes, also if it throws', async (_, provider) => {
   const [a, b] = [await start({}, provider), await start({}, provider)];
   const read = async () => [await b.items.find({ id: '1' }), (await b.http.get('/1')).body];
   await read();
@@ -117,9 +119,10 @@ test.each([
   await expect(a.items.write({ id: '1' }, () => Promise.reject(new Error('no')))).rejects.toThrow(
     'no',
   );
-  expect(await read()).toEqual([{ version: 1 }, { version: 1 }]);
-  expect(await a.items.write({ id: '1' }, read)).toBe('written');
   expect(await read()).toEqual([{ version: 2 }, { version: 2 }]);
+  source.value = { version: 3 };
+  expect(await a.items.write({ id: '1' }, read)).toBe('written');
+  expect(await read()).toEqual([{ version: 3 }, { version: 3 }]);
 });
 
 test('@Invalidates covers the id that the method has cleared or set', async () => {
@@ -153,7 +156,8 @@ test('with @Loads, a method shares the entries that the warmer loads', async () 
   await waitUntil(() => cache.peek(warmed, 'a'), 'the warmer');
   expect([await app.get(Warmed).find('a'), source.loads]).toEqual([{ version: 1 }, 1]);
   source.value = new Date(0);
-  await expect(app.get(Warmed).find('b')).rejects.toThrow('Add codec: richCodec()');
+  await cache.getOrLoad(warmed, 'b', source.load);
+  for (const id of ['b', 'c', 'c']) expect(await app.get(Warmed).find(id)).toEqual(new Date(0));
 });
 
 test("a provider with cached methods may supply the module's own options", async () => {
@@ -197,7 +201,7 @@ describe('in tests', () => {
     ];
     await Promise.all([...reads(), ...reads()]);
     expect(source.loads).toBe(6);
-    await expect(cache.getOrLoad(item, {}, () => new Set())).rejects.toThrow('Add codec');
+    await expect(cache.getOrLoad(item, {}, () => new Set())).rejects.toThrow('codec: richCodec()');
   });
 
   test('with it, invalidations still reach the processes that cache, and never fail', async () => {

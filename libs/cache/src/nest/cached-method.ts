@@ -1,25 +1,25 @@
-import type { Type } from '@nestjs/common';
-import { klona } from 'klona';
 import { andThen } from '../core/eventual.js';
-import { isPlain, lossIn, refusalOf, toJson } from '../values/json.js';
-import { CallKey, partsOf } from './call-key.js';
-import { notFound, type Call, type Entries, type Result } from './entries.js';
-import type { Input, Method, MethodSpec } from './metadata.js';
-import { packExactly, unpack, type Packed } from './packing.js';
+import { copyOf } from '../values/codecs.js';
+import { fidelityOf } from '../values/json.js';
+import { isObject, isPlain, showsAll } from '../values/parts.js';
+import { CallKey, FieldsRead } from './call-key.js';
+import { Call } from './call.js';
+import type { Entries } from './entries.js';
+import type { MethodSpec } from './metadata.js';
+import { unpack } from './packing.js';
 
 /** One `@Cacheable` method. The constructor throws if the key could not see all its parameters. */
 export class CachedMethod {
   constructor(
-    private readonly spec: MethodSpec,
-    owner: Type,
+    readonly spec: MethodSpec,
     private readonly entries: Entries,
   ) {
-    const { name, original, toArgs } = spec;
-    const types = Reflect.getMetadata('design:paramtypes', owner.prototype as object, name) as
+    const { prototype, name, original, args } = spec;
+    const types = Reflect.getMetadata('design:paramtypes', prototype, name) as
       unknown[] | undefined;
     const declared = Math.max(original.length, types?.length ?? 0);
-    // The second parameter of a declared loader is its `{ signal }`.
-    const seen = toArgs ? namedBy(toArgs) : entries.shares ? 2 : 1;
+    // A function with no length takes a rest parameter. A declared loader is also given `{ signal }`.
+    const seen = args ? args.length || Infinity : entries.shares ? 2 : 1;
     if (declared <= seen) return;
     throw new TypeError(
       `it has ${declared} parameters, and the key would see ${seen}. Name them all in the option args, with no defaults, as in { args: (shop: string, id: string) => ({ shop, id }) }.`,
@@ -27,74 +27,101 @@ export class CachedMethod {
   }
 
   call(instance: object, params: unknown[]): Promise<unknown> {
-    const { spec, entries } = this;
+    const { when, definition } = this.spec;
+    const call = new MethodCall(this, instance, params);
+    const makeKey = (): CallKey | undefined =>
+      !when || when(...params) ? call.takeKey() : undefined;
     try {
-      const key = this.keyOf(spec.toArgs ? spec.toArgs(...params) : params[0], params);
-      const copies = params.map((each, at) => (entries.shares && at > 0 ? each : klona(each)));
-      const call = new MethodCall(key, spec.original, instance, copies);
-      return Promise.resolve(andThen(entries.read(call), this.resultOf));
+      const answer = andThen(this.entries.read(call, makeKey), (result) =>
+        result ? unpack(definition, result.stored) : call.uncached(),
+      );
+      return Promise.resolve(answer);
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
-  private keyOf(args: unknown, params: unknown[]): CallKey {
-    const { reader, shares } = this.entries;
-    const isRecord = typeof args === 'object' && args !== null && isPlain(args);
-    const isWatched = isRecord && !Array.isArray(args);
-    const key = new CallKey(reader, args, isWatched);
-    if (isWatched) {
-      for (const name in args) {
-        const value = (args as Input)[name];
-        if (!key.fieldsRead.includes(name)) key.add(name, value);
-        else if (!shares) key.add(name, partsOf(value));
-      }
-    } else if (reader.definition.key === undefined) key.add('its argument', args);
-    else if (!shares) key.add('its argument', partsOf(args));
-    // A rest parameter hides from the constructor how many there are.
-    if (!this.spec.toArgs && !shares && params.length > 1)
-      key.add('its arguments', params.slice(1));
+  /** Different arguments get different keys, unless `args` or `@Loads` declares them the same. */
+  keyOf(params: unknown[]): CallKey {
+    const { spec, entries } = this;
+    const args = spec.args ? spec.args(...params) : params[0];
+    const key = entries.shares && spec.definition.key ? this.sharedKey(args) : this.ownKey(args);
+    for (let at = 1; !spec.args && at < params.length; at++) {
+      if (!entries.shares || !isLoadContext(params[at])) key.add(`argument ${at + 1}`, params[at]);
+    }
     return key;
   }
 
-  private readonly resultOf = ({ answer, stored }: Result): unknown =>
-    answer.entry.content.found
-      ? unpack(stored as Packed, this.spec.definition.codec)
-      : notFound(stored);
+  private ownKey(args: unknown): CallKey {
+    const id = this.spec.definition.key ? this.entries.reader.idOf(args) : '';
+    const type = typeof args;
+    // An id that spells the argument needs no digest beside it.
+    const isSpelled = (type === 'string' || type === 'number') && id !== '' && String(args) === id;
+    const key = new CallKey(id, args, undefined, type === 'number' ? type : '');
+    if (!isSpelled) key.add('argument 1', args);
+    return key;
+  }
+
+  private sharedKey(args: unknown): CallKey {
+    const { reader } = this.entries;
+    const isRecord = isObject(args) && showsAll(args);
+    const read = new FieldsRead();
+    const id = reader.idOf(isRecord ? read.watch(args) : args);
+    const key = new CallKey(id, args, undefined, reader.typesOf(args));
+    for (const [name, value] of isRecord ? Object.entries(args) : []) {
+      if (!read.names.includes(name)) key.add(name, value);
+    }
+    return key;
+  }
 }
 
-class MethodCall implements Call {
-  readonly audience: undefined;
+/** The method runs after its call, when the caller may have changed the objects that it passed. */
+class MethodCall extends Call {
+  readonly takesJson: boolean = false;
+  private key: CallKey | undefined;
+  private asPassed: unknown[] | undefined;
+  /** What the method was given, if its caller or anyone else may still reach that. */
+  private exposed: unknown[] | undefined;
 
   constructor(
-    readonly key: CallKey,
-    private readonly method: Method,
+    private readonly method: CachedMethod,
     private readonly instance: object,
     private readonly params: unknown[],
-  ) {}
-
-  run(): unknown {
-    return this.method.apply(this.instance, this.params);
+  ) {
+    super();
   }
 
-  pack(value: NonNullable<unknown>, isShared: boolean): Packed {
-    if (isShared) refuseUnlessJson(value);
-    return packExactly(value);
+  takeKey(): CallKey {
+    this.asPassed = this.params.map(copyOf);
+    return (this.key = this.method.keyOf(this.asPassed));
   }
 
-  readsMore(): boolean {
-    return false;
+  /** Plain data is copied. Any other object may matter by its identity, and is only if it has changed. */
+  async run(): Promise<unknown> {
+    const { method, instance, params, asPassed } = this;
+    if (!this.key) return method.spec.original.apply(instance, params);
+    const isData = asPassed!.every((each) => !isObject(each) || fidelityOf(each) === 'exact');
+    const given = !isData && this.givesKey(params) ? params : asPassed!.map(copyOf);
+    this.exposed = isData ? undefined : given;
+    return method.spec.original.apply(instance, given);
+  }
+
+  assertRepeatable(): void {
+    if (!this.exposed || this.givesKey(this.exposed)) return;
+    throw new TypeError('An argument changed while the method ran. Change a copy of it.');
+  }
+
+  private givesKey(params: unknown[]): boolean {
+    try {
+      const { id, ending } = this.method.keyOf(params);
+      return id === this.key!.id && ending === this.key!.ending;
+    } catch {
+      return false;
+    }
   }
 }
 
-/** A shared entry is plain JSON, in which a `Date` would turn into text behind the method's types. */
-function refuseUnlessJson(value: unknown): void {
-  toJson(value);
-  const loss = lossIn(value, false);
-  if (loss) throw refusalOf(loss.value, loss.path);
-}
-
-/** With none, it takes a rest parameter or has no use for any. */
-function namedBy({ length }: { length: number }): number {
-  return length === 0 ? Infinity : length;
+function isLoadContext(value: unknown): boolean {
+  if (!isObject(value) || !(Reflect.get(value, 'signal') instanceof AbortSignal)) return false;
+  return !isPlain(value) || Object.keys(value).length === 1;
 }

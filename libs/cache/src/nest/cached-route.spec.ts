@@ -51,6 +51,7 @@ class Shop {
   @Cached(ranking, {
     audience: 'everyone',
     public: true,
+    viewInputs: ['limit'],
     view: (rows: any, { limit }: RankingQuery) => rows.slice(0, limit),
   })
   ranking(@Query({ schema: query }) _query: RankingQuery) {

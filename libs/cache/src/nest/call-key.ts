@@ -1,62 +1,40 @@
+import { hash } from 'node:crypto';
 import { isDate } from 'node:util/types';
-import type { Reader } from '../core/reader.js';
+import { joinSegments, type Audience } from '../core/key.js';
 import { fingerprint } from '../values/codecs.js';
-
-/** Notes which fields of an object a function reads. */
-export class FieldsRead implements ProxyHandler<object> {
-  readonly names: string[] = [];
-  /** It has listed the fields, as a spread does. */
-  all: boolean = false;
-
-  includes(name: string): boolean {
-    return this.all || this.names.includes(name);
-  }
-
-  get(target: object, name: string | symbol, receiver: unknown): unknown {
-    this.note(name);
-    return Reflect.get(target, name, receiver);
-  }
-
-  has(target: object, name: string | symbol): boolean {
-    this.note(name);
-    return name in target;
-  }
-
-  getOwnPropertyDescriptor(target: object, name: string | symbol): PropertyDescriptor | undefined {
-    this.note(name);
-    return Reflect.getOwnPropertyDescriptor(target, name);
-  }
-
-  ownKeys(target: object): (string | symbol)[] {
-    this.all = true;
-    return Reflect.ownKeys(target);
-  }
-
-  private note(name: string | symbol): void {
-    if (typeof name === 'string' && !this.names.includes(name)) this.names.push(name);
-  }
-}
 
 /**
  * What tells one call's answer from another's: the definition's key, and the rest of what the method
  * is given. An input that the key leaves out is thus never shared, and still invalidated with it.
  */
 export class CallKey {
-  readonly id: string;
-  readonly fieldsRead: FieldsRead = new FieldsRead();
   /** Empty if the key covers everything. */
-  rest: string = '';
+  private rest: string = '';
 
-  /** @param isWatched whether `args` is an object whose fields the key's reads are noted for */
+  /**
+   * @param id of the definition's key for these `args`
+   * @param types of its segments, if the call could tell `42` from `'42'`
+   */
   constructor(
-    reader: Reader,
+    readonly id: string,
     readonly args: unknown,
-    isWatched: boolean,
-  ) {
-    const given = isWatched ? new Proxy(args as object, this.fieldsRead) : args;
-    this.id = reader.definition.key ? reader.idOf(given) : '';
+    readonly audience: Audience | undefined,
+    readonly types?: string,
+  ) {}
+
+  get isJustTheKey(): boolean {
+    return this.rest === '' && this.audience === undefined;
   }
 
+  /** What follows the name of its route or method in the id of its own entry. */
+  get ending(): string {
+    const { rest, audience, types } = this;
+    let ending = types ? `.${types}` : '';
+    if (rest !== '') ending += `.${digest(rest, 22)}`;
+    return audience === undefined ? ending : `${ending}:${joinSegments([audience].flat())}`;
+  }
+
+  /** Throws for a value whose data cannot be seen. */
   add(name: string, value: unknown): void {
     if (value === undefined) return;
     const text = fingerprint(value);
@@ -69,7 +47,25 @@ export class CallKey {
   }
 }
 
-/** For an input that the key has read: of a list or an object, it may have used only a part. */
-export function partsOf(value: unknown): object | undefined {
-  return typeof value === 'object' && value !== null && !isDate(value) ? value : undefined;
+/** Notes which fields a definition's `key` reads of the object that it is given. */
+export class FieldsRead implements ProxyHandler<object> {
+  readonly names: (string | symbol)[] = [];
+
+  watch(args: object): object {
+    return new Proxy(args, this);
+  }
+
+  get(target: object, name: string | symbol, receiver: unknown): unknown {
+    this.names.push(name);
+    return Reflect.get(target, name, receiver);
+  }
+}
+
+/** Of a list or an object, a key may have used only a part. */
+export function hasParts(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && !isDate(value);
+}
+
+export function digest(text: string, length: number): string {
+  return hash('sha256', text, 'base64url').slice(0, length);
 }

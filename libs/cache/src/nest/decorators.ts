@@ -1,12 +1,14 @@
-import { Logger, Res, SetMetadata } from '@nestjs/common';
-import type { CacheDefinition } from '../core/definition.js';
+import { Res, UseInterceptors } from '@nestjs/common';
+import type { AnyDefinition, CacheDefinition } from '../core/definition.js';
 import type { Cached as CachedValue } from '../core/entry.js';
 import type { Audience } from '../core/key.js';
-import type { Reply } from '../http/transport.js';
-import { invalidating } from './invalidating.js';
+import { StampedeCacheInterceptor } from './cache.interceptor.js';
+import { aroundHandler } from './handler.js';
+import { aroundWrite } from './invalidating.js';
 import { CACHEABLE, CACHED_ROUTE, INVALIDATES, LOADS, RESPONSE_INDEX } from './metadata.js';
-import type { MethodSpec, RouteSpec, Spec } from './metadata.js';
-import { wrapMethod } from './wrap-method.js';
+import type { Method, MethodSpec, RouteSpec } from './metadata.js';
+import { aroundMethod } from './singletons.js';
+import { declare, wrapMethod, type Given } from './wrap-method.js';
 
 export interface CachedOptions<Value, Input, Request, Read = CachedValue<Value>> {
   /**
@@ -14,8 +16,12 @@ export interface CachedOptions<Value, Input, Request, Read = CachedValue<Value>>
    * or language, or several in a list. It runs after the guards, and each has entries of its own.
    */
   readonly audience: 'everyone' | ((request: Request) => Audience);
-  /** Cuts each request's body from the cached value, so that inputs such as a limit add no load. */
+  /** A request for which it is false runs uncached. */
+  readonly when?: (request: Request) => boolean;
+  /** Makes each request's body from the value and the request's inputs, and from nothing else. */
   readonly view?: (value: NonNullable<Read>, input: Input) => unknown;
+  /** The inputs that go to the view alone, such as a limit. All their values share one entry. */
+  readonly viewInputs?: readonly string[];
   /** Lets CDNs keep the answer. Without it, a route is sent as `private, no-cache`. */
   readonly public?: boolean;
 }
@@ -23,6 +29,8 @@ export interface CachedOptions<Value, Input, Request, Read = CachedValue<Value>>
 export interface CacheableOptions<Args, Params extends unknown[]> {
   /** Makes the definition's arguments from the method's. */
   readonly args: (...params: Params) => Args;
+  /** A call for whose arguments it is false runs uncached. */
+  readonly when?: (...params: NoInfer<Params>) => boolean;
 }
 
 /** Fits an async method whose arguments a function with these `Params` can take. */
@@ -38,7 +46,7 @@ type AsyncDecorator<Params extends unknown[], Result = unknown> = <
 ) => void;
 
 /**
- * Caches a `GET` route. Guards, interceptors and pipes run on every request, and the handler is the
+ * Caches a `GET` route through `StampedeCacheInterceptor`. Guards, interceptors and pipes run on every request, and the handler is the
  * loader. The definition's `key` is given its `@Query` and `@Param` values, merged into one object.
  */
 export function Cached<
@@ -51,17 +59,11 @@ export function Cached<
   definition: CacheDefinition<Args, Value, Read>,
   options: CachedOptions<Value, Input, Request, Read>,
 ): MethodDecorator {
-  const given = { ...options, definition } as Omit<RouteSpec, 'name' | 'original' | 'wrapper'>;
-  const wrap = wrapMethod(CACHED_ROUTE, given, (spec, controller, args, bindings) => {
-    const reply = args[RESPONSE_INDEX] as Reply | undefined;
-    if (reply === undefined) return spec.original.apply(controller, args); // Not a request.
-    const own = args.slice(0, args.findLastIndex(isDeclared) + 1);
-    if (bindings) return bindings.route(spec, controller).answer(controller, own, reply);
-    warnOfMissingModule(spec);
-    return spec.original.apply(controller, own);
-  });
+  const given = { ...options, definition } as Given<RouteSpec>;
+  const wrap = wrapMethod(CACHED_ROUTE, given, aroundHandler);
   return (prototype, name, descriptor) => {
     wrap(prototype, name, descriptor);
+    UseInterceptors(StampedeCacheInterceptor)(prototype, name, descriptor);
     Res({ passthrough: true })(prototype, name, RESPONSE_INDEX);
   };
 }
@@ -69,23 +71,22 @@ export function Cached<
 /** Caches an async method of a provider or a resolver. Its one argument is the definition's. */
 export function Cacheable<Args, Value>(
   definition: CacheDefinition<Args, Value, unknown>,
+  options?: { readonly args?: undefined; readonly when?: (args: Args) => boolean },
 ): AsyncDecorator<[Args], Value | null | undefined>;
 export function Cacheable<Args, Value, Params extends unknown[]>(
   definition: CacheDefinition<Args, Value, unknown>,
   options: CacheableOptions<NoInfer<Args>, Params>,
 ): AsyncDecorator<Params, Value | null | undefined>;
-export function Cacheable(definition: Spec['definition'], options?: { args: unknown }): unknown {
-  const given = { definition, toArgs: options?.args as MethodSpec['toArgs'] };
-  return wrapMethod(CACHEABLE, given, (spec, instance, args, bindings) =>
-    bindings?.cache && bindings.singletons.has(instance)
-      ? bindings.method(spec, instance).call(instance, args)
-      : spec.original.apply(instance, args),
-  );
+export function Cacheable(definition: AnyDefinition, options?: object): unknown {
+  return wrapMethod<MethodSpec>(CACHEABLE, { ...options, definition }, aroundMethod);
 }
 
 /**
- * Invalidates an entry once an async method has succeeded. `toArgs` is given the method's
+ * Invalidates an entry when an async method ends, also if it throws. `toArgs` is given the method's
  * arguments. A definition with no arguments does without it.
+ *
+ * All of a method's invalidations go out together, and an outage of Redis does not fail it. Until
+ * then, its own reads of those entries go to their source.
  */
 export function Invalidates<Args, Params extends unknown[] = []>(
   definition: CacheDefinition<Args, unknown, unknown>,
@@ -94,12 +95,20 @@ export function Invalidates<Args, Params extends unknown[] = []>(
   if (definition.key && !toArgs) {
     throw new TypeError(`@Invalidates needs a function that gives the arguments of the key.`);
   }
-  const given = { definition, toArgs: toArgs as MethodSpec['toArgs'] };
-  return wrapMethod(INVALIDATES, given, (spec, instance, args, bindings) =>
-    bindings?.cache
-      ? invalidating(bindings.cache, spec, instance, args)
-      : spec.original.apply(instance, args),
-  );
+  const given = { definition, toArgs: (toArgs ?? (() => undefined)) as Method };
+  return wrapMethod(INVALIDATES, given, aroundWrite);
+}
+
+/** Like `@Invalidates`, for all of a definition's entries, such as the pages of a list. */
+export function InvalidatesAll(definition: AnyDefinition): AsyncDecorator<[]> {
+  return wrapMethod(INVALIDATES, { definition }, aroundWrite);
+}
+
+/** Like `@Invalidates`, for the entries with one of the tags that `toTags` makes of the arguments. */
+export function InvalidatesTag<Params extends unknown[]>(
+  toTags: (...params: Params) => string | readonly string[],
+): AsyncDecorator<Params> {
+  return wrapMethod(INVALIDATES, { toTags: toTags as Method }, aroundWrite);
 }
 
 /**
@@ -113,20 +122,7 @@ export function Loads<Args, Value>(
   name: string | symbol,
   descriptor: TypedPropertyDescriptor<Method>,
 ) => void {
-  return SetMetadata(LOADS, definition);
+  return declare(LOADS, { definition });
 }
 
 type Found<Value> = Value | null | undefined;
-
-function isDeclared(argument: unknown, index: number): boolean {
-  return argument !== undefined && index < RESPONSE_INDEX;
-}
-
-const warned = new WeakSet<Spec>();
-
-function warnOfMissingModule(spec: Spec): void {
-  if (warned.has(spec)) return;
-  warned.add(spec);
-  const message = `@Cached ${spec.name} runs uncached: import StampedeCacheModule.forRoot().`;
-  new Logger('StampedeCache').warn(message);
-}

@@ -1,30 +1,40 @@
 import { Scope, type Type } from '@nestjs/common';
-import { MetadataScanner, type DiscoveryService } from '@nestjs/core';
-import type { Method } from './metadata.js';
+import type { DiscoveryService } from '@nestjs/core';
+import { declaredOn } from './wrap-method.js';
 
 export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
-export interface DecoratedMethod<Value> {
+export interface DecoratedMethod<Spec> {
   readonly wrapper: Wrapper;
   readonly owner: Type;
   readonly name: string;
-  readonly method: Method;
-  readonly value: Value;
+  readonly spec: Spec;
+  /** A subclass has replaced it, and reaches it only through `super`. */
+  readonly isOverridden: boolean;
 }
 
-/** Every method of these controllers or providers that carries the metadata. */
-export function methodsWith<Value>(key: symbol, wrappers: Wrapper[]): DecoratedMethod<Value>[] {
-  const scanner = new MetadataScanner();
+/** Every method with this decorator that these controllers or providers have or inherit. */
+export function methodsWith<Spec>(key: symbol, wrappers: Wrapper[]): DecoratedMethod<Spec>[] {
   return wrappers.flatMap((wrapper) => {
-    const prototype = wrapper.isAlias ? null : prototypeOf(wrapper);
-    if (!prototype) return [];
-    const owner = prototype.constructor as Type;
-    return scanner.getAllMethodNames(prototype).flatMap((name) => {
-      const method = Reflect.get(prototype, name) as Method;
-      const value = Reflect.getMetadata(key, method) as Value | undefined;
-      return value ? [{ wrapper, owner, name, method, value }] : [];
-    });
+    const chain = wrapper.isAlias ? [] : chainFrom(prototypeOf(wrapper));
+    const owner = chain[0]?.constructor as Type;
+    return chain.flatMap((prototype, depth) =>
+      Object.getOwnPropertyNames(prototype).flatMap((name) => {
+        const isOverridden = chain.slice(0, depth).some((heir) => Object.hasOwn(heir, name));
+        const specs = declaredOn<Spec>(key, prototype, name);
+        return specs.map((spec) => ({ wrapper, owner, name, spec, isOverridden }));
+      }),
+    );
   });
+}
+
+export function isCallable({ isOverridden }: DecoratedMethod<unknown>): boolean {
+  return !isOverridden;
+}
+
+/** Whether Nest makes one instance of it, at boot. */
+export function isSingleton(wrapper: Wrapper): boolean {
+  return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
 }
 
 /** Through what it is given, that is: a request-scoped guard or pipe does not count. */
@@ -35,6 +45,12 @@ export function dependsOnRequest(wrapper: Wrapper): boolean {
     wrapper.scope === Scope.REQUEST ||
     injected.some((each) => each?.isDependencyTreeStatic() === false)
   );
+}
+
+/** A prototype and those that it inherits from, short of `Object`'s. */
+export function chainFrom(prototype: object | null): object[] {
+  const parent = prototype && (Object.getPrototypeOf(prototype) as object | null);
+  return parent ? [prototype, ...chainFrom(parent)] : [];
 }
 
 function prototypeOf({ metatype, inject, instance }: Wrapper): object | null {

@@ -1,43 +1,31 @@
-import { hash } from 'node:crypto';
-import { NotFoundException, type Type } from '@nestjs/common';
+import type { Type } from '@nestjs/common';
 import { NotFound, type Content } from '../core/entry.js';
-import { andThen, type Eventual } from '../core/eventual.js';
-import { lossIn } from '../values/json.js';
-import { joinSegments, withAudience, type Audience } from '../core/key.js';
+import type { Eventual } from '../core/eventual.js';
+import { withAudience } from '../core/key.js';
 import type { LoadContext } from '../core/loader-call.js';
 import type { Reader } from '../core/reader.js';
+import { wasLoadedFor } from '../core/stamps.js';
 import type { Answer } from '../core/waiters.js';
-import { withLifetime } from '../values/encoding.js';
-import type { CallKey } from './call-key.js';
+import { isExact, withLifetime } from '../values/encoding.js';
+import { UnkeepableError } from '../values/refusal.js';
+import { digest, type CallKey } from './call-key.js';
+import type { Call } from './call.js';
 import type { Spec } from './metadata.js';
-import { encodeExactly, type Packed } from './packing.js';
+import { absenceFrom, pack, packShared, type Absence, type Packed } from './packing.js';
 
-/**
- * One call of a cached route or method. Make it, and what it holds, with `new`. Misses keep these
- * alive for long, and after a run of them V8 would allocate an object literal as long-lived for good,
- * which keeps every later request from being collected young and makes hits half as dear again.
- */
-export interface Call {
-  readonly key: CallKey;
-  readonly audience: Audience | undefined;
-  run(context: LoadContext): unknown;
-  /** For a definition with no codec. */
-  pack(value: NonNullable<unknown>, isShared: boolean): Eventual<Packed>;
-  /** Asked after `run`. It is stored with the result, so that other processes learn of it. */
-  readsMore(): boolean;
+/** An entry that answers a call. */
+export class Result {
+  constructor(
+    readonly id: string,
+    readonly key: CallKey,
+    readonly answer: Answer,
+    readonly stored: Packed | Absence,
+  ) {}
 }
 
-/** How a method said "not found": it threw a `NotFoundException`, or returned nothing. */
-interface Absence {
-  readonly by: string;
-  readonly thrown?: string | object;
-  readonly returned?: null;
-}
-
-export interface Result {
-  readonly id: string;
-  readonly answer: Answer;
-  readonly stored: (Packed | Absence) & { readonly readsMore?: true };
+/** Stands for a value that could not be kept, and is stored as briefly as a "not found". */
+interface Marker {
+  readonly unkept: string;
 }
 
 /**
@@ -47,102 +35,109 @@ export interface Result {
 export class Entries {
   private readonly suffix: string;
 
-  /** @param shares whether it is declared to return what the definition's loader does */
+  /**
+   * @param label names the route or method in logs
+   * @param shares whether it is declared to return what the definition's loader does
+   */
   constructor(
     readonly reader: Reader,
-    readonly name: string,
+    private readonly name: string,
+    private readonly label: string,
     readonly shares: boolean,
   ) {
     this.suffix = withAudience('', name);
   }
 
-  read(call: Call): Eventual<Result> {
-    const { key, audience } = call;
-    if (!this.shares || key.rest !== '' || audience !== undefined) return this.readOwn(call);
-    return andThen(this.readAt(key.id, call, true), (result) =>
-      // Another loader's "not found" does not tell how this method would say it.
-      result.answer.entry.content.found || (result.stored as Absence).by === this.name
-        ? result
-        : this.readOwn(call),
+  /**
+   * The entry that answers the call, or `undefined` if the call is to be `uncached`. It rejects only
+   * as the method does, or with `CacheUnavailableError`.
+   * @param makeKey gives none for a call that is not to be cached, and throws for one that cannot be
+   */
+  read(call: Call, makeKey: () => CallKey | undefined): Eventual<Result | undefined> {
+    try {
+      const key = makeKey();
+      return key && this.readAt(key, call, this.shares && key.isJustTheKey);
+    } catch (mistake) {
+      return this.report(messageOf(mistake));
+    }
+  }
+
+  private readAt(key: CallKey, call: Call, isShared: boolean): Eventual<Result | undefined> {
+    const id = isShared ? key.id : key.id + this.suffix + key.ending;
+    const load = (context: LoadContext): Promise<unknown> => this.load(call, context, isShared);
+    const answer = this.reader.read(id, load, key.args, key.audience);
+    if (!(answer instanceof Promise)) return this.judge(id, key, call, answer, isShared);
+    return answer.then(
+      (settled) => this.judge(id, key, call, settled, isShared),
+      (error: unknown) => {
+        call.isAnswered = true;
+        if (isShared && error instanceof UnkeepableError) return this.report(error.message);
+        throw error;
+      },
     );
   }
 
-  private readOwn(call: Call): Eventual<Result> {
-    const { key, audience } = call;
-    let id = key.id + this.suffix;
-    if (key.rest !== '') id += `.${digest(key.rest, 22)}`;
-    if (audience !== undefined) id += `:${joinSegments([audience].flat())}`;
-    return this.readAt(id, call, false);
+  private judge(
+    id: string,
+    key: CallKey,
+    call: Call,
+    answer: Answer,
+    isShared: boolean,
+  ): Eventual<Result | undefined> {
+    const stored = this.storedIn(answer.entry.content, isShared);
+    const suits = !isShared || this.suits(answer.entry.content, stored, key, call);
+    if (!suits && !call.result) return this.readAt(key, call, false);
+    call.isAnswered = true;
+    if ('unkept' in stored) return this.report(stored.unkept);
+    return suits && !call.isUnkept ? new Result(id, key, answer, stored) : undefined;
   }
 
-  private readAt(id: string, call: Call, isShared: boolean): Eventual<Result> {
-    const load = (context: LoadContext): Promise<unknown> => this.load(call, context, isShared);
-    return andThen(this.reader.read(id, load, call.key.args, call.audience), (answer) => ({
-      id,
-      answer,
-      stored: this.storedIn(answer.entry.content, isShared),
-    }));
+  /** Whether an entry that any loader of the definition may have made is what this call would give. */
+  private suits(content: Content, stored: object, { types }: CallKey, call: Call): boolean {
+    const { definition } = this.reader;
+    if (types !== undefined && !wasLoadedFor(content.loadId, types)) return false;
+    // Another loader's "not found" does not tell how this method would say it.
+    if (!content.found) return (stored as Absence).by === this.name;
+    return isExact(definition, content) || (!definition.codec && call.takesJson);
   }
 
   private async load(call: Call, context: LoadContext, isShared: boolean): Promise<unknown> {
     const { definition } = this.reader;
-    const { codec } = definition;
-    const noted = <Stored extends object>(stored: Stored): Stored =>
-      call.readsMore() ? { ...stored, readsMore: true } : stored;
-    let value: unknown;
+    const value = await (call.result = call.run(context)).then(
+      (returned) => returned ?? new NotFound({ by: this.name, returned }),
+      (error: unknown) => new NotFound(absenceFrom(error, this.name)),
+    );
     try {
-      value = await call.run(context);
-    } catch (error) {
-      if (!isPlainNotFound(error)) throw error;
-      return new NotFound(noted({ by: this.name, thrown: error.getResponse() }));
+      call.assertRepeatable();
+      if (value instanceof NotFound) return value;
+      return withLifetime(definition, value, (isShared ? packShared : pack)(definition, value));
+    } catch (mistake) {
+      call.keepToItself(value);
+      // `getOrLoad` would take a marker for "not found", and is owed its refusal.
+      if (isShared) throw new UnkeepableError(messageOf(mistake));
+      return new NotFound({ unkept: messageOf(mistake) } satisfies Marker);
     }
-    if (value === undefined || value === null) {
-      return new NotFound(noted({ by: this.name, returned: value }));
-    }
-    const packed = codec ? encodeExactly(codec, value) : await call.pack(value, isShared);
-    return withLifetime(definition, value, isShared && !codec ? value : noted(packed));
   }
 
-  private storedIn({ found, value, json }: Content, isShared: boolean): Result['stored'] {
-    if (!found) return (JSON.parse(json) as Absence | null) ?? { by: '' };
+  private storedIn({ found, value, json }: Content, isShared: boolean): Result['stored'] | Marker {
+    if (!found) return (JSON.parse(json) as Absence | Marker | null) ?? { by: '' };
     return isShared && !this.reader.definition.codec ? { plain: value } : (value as Packed);
   }
+
+  private report(reason: string): undefined {
+    const { deps, name } = this.reader;
+    deps.emit({ type: 'uncached', cache: name, call: this.label, reason });
+  }
 }
 
-/** Says "not found" as the method did. */
-export function notFound(stored: Result['stored']): null | undefined {
-  const { thrown, returned } = stored as Absence;
-  if (thrown !== undefined) throw new NotFoundException(thrown);
-  return returned;
+/** The same in every process of a release. The method's source is a safeguard that costs only misses. */
+export function entryNameOf(spec: Spec, owner: Type, address: unknown, release?: string): string {
+  const { prototype, name, original, definition } = spec;
+  const code = [release, prototype.constructor.name, String(original)];
+  const traits = [code, address, 'viewInputs' in spec && spec.viewInputs, !!definition.codec];
+  return `${owner.name}.${name}.${digest(JSON.stringify(traits), 8)}`;
 }
 
-/** The same in every process that runs this code, and another once the method's code has changed. */
-export function entryNameOf(spec: Spec, owner: Type, address: unknown): string {
-  const { name, original, definition } = spec;
-  const traits = [
-    'as returned',
-    String(original),
-    address,
-    'view' in spec,
-    definition.codec !== undefined,
-  ];
-  return `${owner.name}.${name}.${digest(JSON.stringify(traits), 6)}`;
-}
-
-/** Any other would lose its class or its fields, by which a filter may know it. */
-function isPlainNotFound(error: unknown): error is NotFoundException {
-  if (!(error instanceof NotFoundException)) return false;
-  const response = error.getResponse();
-  const rebuilt = new NotFoundException(response);
-  return (
-    error.constructor === NotFoundException &&
-    lossIn(response, false) === undefined &&
-    Object.entries(error).every(
-      ([name, value]) => name === 'options' || value === Reflect.get(rebuilt, name),
-    )
-  );
-}
-
-function digest(text: string, length: number): string {
-  return hash('sha256', text, 'base64url').slice(0, length);
+export function messageOf(mistake: unknown): string {
+  return mistake instanceof Error ? mistake.message : String(mistake);
 }

@@ -1,26 +1,94 @@
-import { isObservable } from 'rxjs';
-import { CacheUnavailableError } from '../core/errors.js';
+import { isObservable, lastValueFrom } from 'rxjs';
+import { joinSegments } from '../core/key.js';
+import { tagScope } from '../core/scopes.js';
+import type { Scope } from '../core/store.js';
 import type { StampedeCache } from '../stampede-cache.js';
-import type { MethodSpec } from './metadata.js';
+import { openApps } from './bindings.js';
+import { messageOf } from './entries.js';
+import { INVALIDATES, type InvalidationSpec } from './metadata.js';
+import { declaredOn } from './wrap-method.js';
 
-/** One call of an `@Invalidates` method. */
-export async function invalidating(
+/** Runs in the place of a method with `@Invalidates` decorators. The outermost acts for them all. */
+export function aroundWrite(spec: InvalidationSpec, instance: object, params: unknown[]): unknown {
+  const specs = declaredOn<InvalidationSpec>(INVALIDATES, spec.prototype, spec.name);
+  if (spec !== specs.at(-1) || openApps.size === 0) return spec.original.apply(instance, params);
+
+  // An extra invalidation is always safe, so an instance that no app knows writes for every app.
+  const owners = [...openApps].filter((app) => app.methodsOf(instance));
+  const run = (owners.length > 0 ? owners : [...openApps]).reduce(
+    (work, { cache }) =>
+      () =>
+        write(cache, specs, params, work),
+    async (): Promise<unknown> => {
+      const result = await spec.original.apply(instance, params);
+      return isObservable(result) ? lastValueFrom(result) : result;
+    },
+  );
+  return run();
+}
+
+function write(
   cache: StampedeCache,
-  { definition, name, original, toArgs }: MethodSpec,
-  instance: object,
+  specs: InvalidationSpec[],
   params: unknown[],
+  work: () => Promise<unknown>,
 ): Promise<unknown> {
-  const reader = cache.reader(definition);
-  // Before and after, since an ORM clears the id of an entity that it removes, and sets a new one's.
-  const before = reader.idOf(toArgs?.(...params));
-  const result = await original.apply(instance, params);
-  if (isObservable(result)) {
-    throw new TypeError(`@Invalidates ${name} returns an Observable. Await it with lastValueFrom.`);
+  const targets = specs.map((spec) => new Target(cache, spec, params));
+  return cache.changes.write(
+    () => targets.flatMap((target) => target.scopesNow()),
+    async () => {
+      const result = await work();
+      for (const target of targets) target.widenIfUnknown();
+      return result;
+    },
+  );
+}
+
+/** What one decorator invalidates for one call. */
+class Target {
+  /** From before the method too, since an ORM clears the id of an entity that it removes. */
+  private readonly kept: Scope[];
+  private mistake: unknown;
+
+  constructor(
+    private readonly cache: StampedeCache,
+    private readonly spec: InvalidationSpec,
+    private readonly params: unknown[],
+  ) {
+    this.kept = this.named() ?? [];
   }
-  const ids = [before, reader.idOf(toArgs?.(...params))];
-  await cache.changes.ofEntries('invalidated', reader, ids).catch((error: unknown) => {
-    // The write has succeeded. This process obeys, and tells Redis as soon as it can.
-    if (!(error instanceof CacheUnavailableError)) throw error;
-  });
-  return result;
+
+  scopesNow(): Scope[] {
+    return [...this.kept, ...(this.named() ?? [])];
+  }
+
+  /** After a write whose decorator could not tell what it changed, anything that it covers may have. */
+  widenIfUnknown(): void {
+    if (this.kept.length > 0 || this.named()) return;
+    const { cache, spec } = this;
+    const { definition, prototype, name } = spec;
+    const space = cache.definitions.readers.find((each) => each.name === definition?.name);
+    if (space || !definition) this.kept.push({ space });
+    cache.emit({
+      type: 'uncached',
+      cache: definition?.name ?? 'tags',
+      call: `What ${prototype.constructor.name}.${name} changes`,
+      reason: `All of it was invalidated, because the decorator's function threw: ${messageOf(this.mistake)}`,
+    });
+  }
+
+  private named(): Scope[] | undefined {
+    const { definition, toArgs, toTags } = this.spec;
+    try {
+      if (!definition) {
+        const tags = [toTags!(...this.params)].flat() as string[];
+        return tags.map((tag) => tagScope(joinSegments([tag])));
+      }
+      const space = this.cache.reader(definition);
+      return [{ space, id: toArgs && space.idOf(toArgs(...this.params)) }];
+    } catch (error) {
+      this.mistake = error;
+      return undefined;
+    }
+  }
 }

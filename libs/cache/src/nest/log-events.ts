@@ -13,7 +13,8 @@ export function logEvents(cache: StampedeCache): void {
     const trouble = troubleIn(event);
     if (trouble === undefined) return;
     const error = 'error' in event ? event.error : undefined;
-    const line = error instanceof Error ? `${trouble}: ${error.message}` : trouble;
+    const detail = 'reason' in event ? event.reason : error instanceof Error && error.message;
+    const line = detail ? `${trouble}: ${detail}` : trouble;
     // Each cause of an outage of Redis is logged once, however long it goes on failing calls.
     const isOutage = event.type === 'store-failed';
     const kind = isOutage ? line.replaceAll(/\d+/g, '') : trouble;
@@ -34,6 +35,8 @@ function troubleIn(event: CacheEvent): string | undefined {
       return `Loads of "${event.cache}" are being shed: its queue is full`;
     case 'unreadable-entry':
       return `An entry of "${event.cache}" cannot be read, and is being rebuilt`;
+    case 'uncached':
+      return `${event.call ?? `A value of "${event.cache}"`} is not cached`;
     case 'store-failed':
       return 'Working without Redis';
     default:

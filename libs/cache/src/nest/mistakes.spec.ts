@@ -13,7 +13,7 @@ import {
 import { REQUEST } from '@nestjs/core';
 import { defineCache } from '../core/definition.js';
 import { useNestApps } from '../testing/nest-app.js';
-import { Cacheable, Cached } from './decorators.js';
+import { Cacheable, Cached, Loads } from './decorators.js';
 
 const item = defineCache<{ id: string }, any>({ name: 'item', key: ({ id }) => [id], fresh: '1m' });
 const namesake = defineCache({ name: 'item', fresh: '1m' });
@@ -66,6 +66,18 @@ class OwnResponse {
 class NoLoader {
   @Get() @Cached(warmed, everyone) handle() {}
 }
+const wrapping: MethodDecorator = (_target, _name, descriptor: any) => {
+  const inner = descriptor.value;
+  descriptor.value = (...args: unknown[]) => inner(...args);
+};
+@Controller()
+class Hidden {
+  @Get() @wrapping @Cached(item, everyone) handle() {}
+}
+@Controller()
+class NoView {
+  @Get() @Cached(item, { ...everyone, viewInputs: ['limit'] }) handle() {}
+}
 @Injectable()
 class Tenant {
   constructor(@Inject(REQUEST) readonly request: unknown) {}
@@ -91,6 +103,8 @@ describe.each(['Fastify', 'Express'] as const)('on %s', (adapter) => {
     [OwnResponse, /parameter 1, with @Res\(\), is the response/],
     [PassedResponse, /parameter 1, with @Res\(\), is the response/],
     [NoLoader, /put @Loads on exactly one provider method/],
+    [Hidden, /Put @Cached above that/],
+    [NoView, /viewInputs are for a view/],
     [RequestScoped, /its controller is request-scoped/],
   ])('%p stops the boot', async (controller, message) => {
     const start = apps.start({ adapter, controllers: [controller], providers: [Tenant] });
@@ -100,6 +114,8 @@ describe.each(['Fastify', 'Express'] as const)('on %s', (adapter) => {
 
 test.each([
   [{ definitions: [item, namesake] }, /Two cache definitions are named "item"/],
+  [{ definitions: [item], policies: { item: { loadTimeout: '30d' as const } } }, /24 days at most/],
+  [{ redisTimeoutMs: 2 ** 31 }, /24 days at most/],
   [{ redis: undefined }, /Set `redis` to a URL or an ioredis client, or to false/],
 ])('the options %j stop the boot', (cache, message) =>
   expect(apps.start({ cache })).rejects.toThrow(message),
@@ -126,6 +142,15 @@ class PerRequest {
 class Store {
   @Cacheable(item) async find(_args: { id: string }) {}
 }
+@Injectable()
+class ScopedLoader {
+  constructor(readonly tenant: Tenant) {}
+  @Loads(warmed) load() {}
+}
+@Injectable()
+class LoaderWithLocale {
+  @Loads(warmed) load(_args: void, _locale: string = 'en') {}
+}
 const stores = ['eu', 'us'].map((provide) => ({ provide, useFactory: () => new Store() }));
 
 test.each([
@@ -134,6 +159,8 @@ test.each([
   [/@Cacheable OneForgotten.find: it has 2 parameters/, [OneForgotten]],
   [/@Cacheable PerRequest.find: its class is request-scoped/, [PerRequest, Tenant]],
   [/@Cacheable Store.find: its class is provided more than once/, stores],
+  [/@Loads ScopedLoader.load: the warmer has no request/, [ScopedLoader, Tenant]],
+  [/@Loads LoaderWithLocale.load: the warmer passes \{ signal \}/, [LoaderWithLocale]],
 ])('the boot stops with %p', (message, providers) =>
   expect(apps.start({ providers })).rejects.toThrow(message),
 );

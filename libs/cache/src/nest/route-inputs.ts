@@ -1,214 +1,137 @@
 import type { Audience } from '../core/key.js';
 import type { Request } from '../http/transport.js';
 import { fingerprint } from '../values/codecs.js';
-import { CallKey, FieldsRead, partsOf } from './call-key.js';
+import { isObject, isPlain, showsAll } from '../values/parts.js';
+import { CallKey, FieldsRead, hasParts } from './call-key.js';
 import type { Entries } from './entries.js';
 import type { Input, RouteSpec } from './metadata.js';
-import type { Parameters } from './parameters.js';
-import { fieldsOf, isWhole, merge, untakenFrom, type Source } from './sources.js';
+import type { Parameters, Source } from './parameters.js';
 
-/** What real requests have shown about a route. It is replaced, never changed. */
-interface Known {
-  /** The handler looks at more of a query object than the key does. */
-  readonly readsMore: boolean;
-  /** What the view has read so far, if it has run. */
-  readonly viewReads: Pick<FieldsRead, 'names' | 'all'> | undefined;
-}
-
-/** Who gets an input: the handler for `key` and `rest`, the view alone, or nobody. */
-type Role = 'key' | 'rest' | 'view' | 'unused';
-
-/** One request's inputs. It holds for as long as `known` is the route's. */
-export class Plan {
-  constructor(
-    readonly known: Known,
-    /** Whether a view that has never run is taken to read all that it could. */
-    readonly trustsView: boolean,
-    readonly args: readonly unknown[],
-    /** The `@Query` and `@Param` values, and the other parts of the path and the host, in one object. */
-    readonly input: Input,
-    readonly key: CallKey,
-  ) {}
-}
-
-/**
- * Sees to it that a handler is given nothing that its entry's key does not cover.
- *
- * A query object may hold anything that a client adds, such as `utm_source`. So its fields outside
- * the key are withheld, until the handler is seen to look for one. From then on they are part of the
- * entry's key, and a request that had some withheld is answered again.
- */
+/** One request's `@Query` and `@Param` values, as the pipes have left them. */
 export class RouteInputs {
-  known: Known = { readsMore: false, viewReads: undefined };
+  /** All in one object, with the rest of the path and the host. It keeps a DTO's getters. */
+  readonly merged: Record<string, unknown> = {};
+  /** The parts of the address that no parameter takes. A tenant in a prefix shapes an answer too. */
+  private readonly untaken: [name: string, value: unknown][] = [];
 
+  /** @param request missing if the handler has been called directly */
   constructor(
     private readonly spec: RouteSpec,
     private readonly parameters: Parameters,
-    private readonly entries: Entries,
-  ) {}
-
-  audienceOf(request: Request): Audience | undefined {
-    const { audience, name } = this.spec;
-    if (audience === 'everyone') return undefined;
-    const named = audience(request);
-    if (Array.isArray(named) ? named.length > 0 && named.every(isName) : isName(named))
-      return named;
-    throw new TypeError(`@Cached ${name}: its audience named nobody for this request.`);
-  }
-
-  plan(args: readonly unknown[], request: Request, trustsView: boolean = true): Plan {
-    const { sources } = this.parameters;
-    const { reader, shares } = this.entries;
-    const input = merge(sources, args);
-    // Such a part of the address, as a tenant in a prefix, may shape the answer all the same.
-    const untaken = untakenFrom(request, sources, args);
-    for (const [name, value] of untaken) input[name] = value;
-    const key = new CallKey(reader, input, true);
-    const plan = new Plan(this.known, trustsView, args, input, key);
-
+    private readonly args: readonly unknown[],
+    private readonly request: Request | undefined,
+  ) {
+    const { merged, untaken } = this;
+    const { sources } = parameters;
     for (const source of sources) {
-      const fields = fieldsOf(source, args);
-      for (const name in fields) {
-        const role = this.roleOf(plan, source, name, fields[name]);
-        if (role === 'rest') key.add(`${source.index}.${name}`, fields[name]);
-        if (role !== 'key' || shares || !partsOf(fields[name])) continue;
-        // What a pipe has made may be opaque, but what it was made from is not.
-        key.add(
-          name,
-          fingerprint(fields[name]) ?? request[source.part][name] ?? request[source.part],
-        );
-      }
+      const fields = this.fieldsOf(source);
+      for (const name in fields) if (name !== '__proto__') merged[name] = fields[name];
+      if (!isPlain(fields)) Object.setPrototypeOf(merged, Object.getPrototypeOf(fields) as object);
     }
-    for (const [name, value] of untaken) {
-      if (!key.fieldsRead.includes(name) || input[name] !== value) key.add(name, value);
+    if (request?.hosts) untaken.push(...Object.entries(request.hosts));
+    for (const name in request?.params) {
+      const isTaken = sources.some((each) => each.part === 'params' && name in this.fieldsOf(each));
+      if (!isTaken) untaken.push([name, request.params[name]]);
     }
-    if (key.id.includes('%undefined')) this.refuseUnknownNames(plan);
-    return plan;
+    for (const [name, value] of untaken) merged[name] = value;
   }
 
   /**
-   * Another plan, if an input that this one withheld has turned out to matter.
-   * @param hasFailed so that a view could not run, and show which inputs are its own
+   * The definition's key, and every input that it has not read and that is not the view's alone.
+   * Throws if that could not tell this request from another, or no invalidation could find it.
+   * @param pathNames those that the key may read although this request has none
    */
-  revise(plan: Plan, request: Request, hasFailed: boolean): Plan | undefined {
-    const isViewUnknown = this.spec.view && !this.known.viewReads && !this.entries.shares;
-    const trustsView = !isViewUnknown || (plan.trustsView && !hasFailed);
-    if (plan.known === this.known && plan.trustsView === trustsView) return undefined;
-    const revised = this.plan(plan.args, request, trustsView);
-    return revised.key.rest === plan.key.rest ? undefined : revised;
+  key(entries: Entries, audience: Audience | undefined, pathNames: readonly string[]): CallKey {
+    const { merged, spec } = this;
+    const request = this.request!;
+    const read = new FieldsRead();
+    const id = spec.definition.key ? entries.reader.idOf(read.watch(merged)) : '';
+    if (id.includes('%undefined')) this.refuseUnknown(read.names, pathNames);
+    const key = new CallKey(id, merged, audience);
+
+    for (const source of this.parameters.sources) {
+      const { part, index } = source;
+      const fields = this.fieldsOf(source);
+      for (const name in fields) {
+        const value = fields[name];
+        const isShadowed = part === 'query' && Object.hasOwn(request.params, name);
+        if (!read.names.includes(name)) {
+          if (!spec.viewInputs?.includes(name)) key.add(`${index}.${name}`, value);
+        } else if (isShadowed || !Object.is(merged[name], value)) {
+          key.add(`${index}.${name}`, value);
+        } else if (hasParts(value) && !entries.shares) {
+          // What a pipe has made may be opaque, but what it was made from is not.
+          key.add(name, fingerprint(value) ?? request[part][name] ?? request[part]);
+        }
+      }
+    }
+    for (const [name, value] of this.untaken) {
+      const isCovered = read.names.includes(name) || spec.viewInputs?.includes(name);
+      if (!isCovered || merged[name] !== value) key.add(name, value);
+    }
+    return key;
   }
 
-  argsForHandler(plan: Plan, signal: AbortSignal): unknown[] {
-    const args = [...plan.args];
-    for (const index of this.parameters.signals) args[index] = signal;
-    for (const source of this.parameters.sources) {
-      const value = plan.args[source.index];
-      if (isWhole(source, value)) args[source.index] = this.withhold(plan, source, value);
-      else if (this.roleOf(plan, source, source.field ?? source.part, value) === 'view') {
-        args[source.index] = undefined;
-      }
+  /** The same for two requests only if all their inputs are. `undefined` if that cannot be told. */
+  fingerprint(): string | undefined {
+    let all = '';
+    for (const name in this.merged) {
+      const text = fingerprint(this.merged[name]);
+      if (text === undefined) return undefined;
+      all += ` ${name.length}:${name}=${text}`;
+    }
+    return all;
+  }
+
+  /** The handler's arguments, without the view's inputs. */
+  forHandler(signal: AbortSignal | undefined): unknown[] {
+    const args = [...this.args];
+    for (const index of signal ? this.parameters.signals : []) args[index] = signal;
+    const hidden = this.hiddenNames();
+    for (const source of hidden.length > 0 ? this.parameters.sources : []) {
+      const value = args[source.index];
+      if (isWhole(source, value)) {
+        const shown = Object.entries(value).filter(([name]) => !hidden.includes(name));
+        const prototype = Object.getPrototypeOf(value) as object | null;
+        args[source.index] = Object.setPrototypeOf(Object.fromEntries(shown), prototype);
+      } else if (hidden.includes(source.field ?? source.part)) args[source.index] = undefined;
     }
     return args;
   }
 
-  noteReadsMore(): void {
-    if (!this.known.readsMore) this.known = { ...this.known, readsMore: true };
-  }
-
-  /** The body for this value and input. */
-  view(value: unknown, input: Input): unknown {
-    if (this.spec.view === undefined) return value;
+  /** An input that the key reads shapes the value, so the handler has it whatever `viewInputs` says. */
+  private hiddenNames(): readonly string[] {
+    const { viewInputs = [], definition } = this.spec;
     const read = new FieldsRead();
-    const body = this.spec.view(value, new Proxy<Input>(input, read));
-    const before = this.known.viewReads;
-    const names = [...new Set([...(before?.names ?? []), ...read.names])];
-    const all = read.all || (before?.all ?? false);
-    if (names.length !== before?.names.length || all !== before.all) {
-      this.known = { ...this.known, viewReads: { names, all } };
+    try {
+      if (viewInputs.length > 0) definition.key?.(read.watch(this.merged) as never);
+    } catch {
+      // The call runs uncached, and has been reported.
     }
-    return body;
+    return viewInputs.filter((name) => !read.names.includes(name));
   }
 
-  /** The same for any two inputs that the view cannot tell apart, if that can be told. */
-  viewName(input: Input): string | undefined {
-    const { viewReads } = this.known;
-    if (viewReads === undefined) return this.spec.view ? undefined : '';
-    if (viewReads.all) return fingerprint(input);
-    let name = '';
-    for (const field of viewReads.names) {
-      const text = fingerprint(input[field]);
-      if (text === undefined) return undefined;
-      name += `;${text}`;
-    }
-    return name;
-  }
-
-  /** No invalidation would find an entry whose key lacks a part that the route calls otherwise. */
-  private refuseUnknownNames({ args, input, key }: Plan): void {
+  private refuseUnknown(names: FieldsRead['names'], pathNames: readonly string[]): void {
     const { sources } = this.parameters;
-    if (sources.some((each) => each.part === 'query' && isWhole(each, args[each.index]))) return;
-    const isOptional = (name: string): boolean => this.parameters.ownPathNames.has(name);
-    const unknown = key.fieldsRead.names.find((name) => !(name in input) && !isOptional(name));
+    if (sources.some((each) => each.part === 'query' && isWhole(each, this.args[each.index])))
+      return;
+    const unknown = names.find(
+      (name) => !(name in this.merged) && !pathNames.includes(String(name)),
+    );
     if (unknown === undefined) return;
     throw new TypeError(
-      `@Cached ${this.spec.name}: the key reads "${unknown}", and the route has no such @Query or @Param. Give both one name, or give it a default in the key.`,
+      `The key reads "${String(unknown)}", and the route has no such @Query or @Param. Give both one name, or give it a default in the key.`,
     );
   }
 
-  private roleOf(plan: Plan, source: Source, name: string, value: unknown): Role {
-    const { known, input, key } = plan;
-    if (Object.is(input[name], value)) {
-      if (key.fieldsRead.includes(name)) return 'key';
-      const mayBeViews = source.part === 'query' || this.parameters.ownPathNames.has(name);
-      const reads = known.viewReads;
-      const isRead = reads ? reads.all || reads.names.includes(name) : plan.trustsView;
-      if (this.spec.view && mayBeViews && isRead) return 'view';
-    }
-    const isOpenEnded = source.part === 'query' && isWhole(source, plan.args[source.index]);
-    return isOpenEnded && !known.readsMore ? 'unused' : 'rest';
-  }
-
-  /** A copy of the object with the fields that the handler may have. */
-  private withhold(plan: Plan, source: Source, whole: Input): object {
-    const copy = Object.create(Object.getPrototypeOf(whole) as object | null) as object;
-    for (const [name, value] of Object.entries(whole)) {
-      const role = this.roleOf(plan, source, name, value);
-      if (role === 'view') Object.defineProperty(copy, name, { get: () => refuse(name) });
-      else if (role !== 'unused') Object.defineProperty(copy, name, fieldWith(value));
-    }
-    if (this.known.readsMore || source.part === 'params') return copy;
-
-    const lookAt = (name: string | symbol): void => {
-      // `await` asks any object for `then`.
-      const isCovered =
-        typeof name === 'symbol' ||
-        name === 'then' ||
-        (name in copy && (Object.hasOwn(copy, name) || !Object.hasOwn(whole, name))) ||
-        (plan.key.fieldsRead.includes(name) && !(name in plan.input));
-      if (!isCovered) this.noteReadsMore();
-    };
-    return new Proxy(copy, {
-      get: (_, name, receiver) => (lookAt(name), Reflect.get(copy, name, receiver) as unknown),
-      has: (_, name) => (lookAt(name), name in copy),
-      getOwnPropertyDescriptor: (_, name) => (
-        lookAt(name),
-        Reflect.getOwnPropertyDescriptor(copy, name)
-      ),
-      ownKeys: () => (this.noteReadsMore(), Reflect.ownKeys(copy)),
-    });
+  private fieldsOf(source: Source): Input {
+    const value = this.args[source.index];
+    return isWhole(source, value) ? value : { [source.field ?? source.part]: value };
   }
 }
 
-function isName(part: unknown): boolean {
-  return part !== undefined && part !== null && part !== '' && typeof part !== 'object';
-}
-
-function fieldWith(value: unknown): PropertyDescriptor {
-  return { value, enumerable: true, writable: true, configurable: true };
-}
-
-function refuse(name: string): never {
-  throw new TypeError(
-    `The input "${name}" is not in the key, so only the view may read it. Name it in the definition's key, as in ({ ${name} }) => [${name}], or leave it to the view.`,
-  );
+/** A pipe may also turn a whole query into one value, such as a list. */
+function isWhole({ field }: Source, value: unknown): value is Input {
+  if (field !== undefined || !isObject(value) || Array.isArray(value)) return false;
+  return isPlain(value) || showsAll(value);
 }

@@ -1,38 +1,30 @@
-import { Inject, Optional } from '@nestjs/common';
-import type { AnyDefinition } from '../core/definition.js';
-import { BINDINGS, Bindings } from './bindings.js';
 import type { Method, Spec } from './metadata.js';
 
-/** Runs in the place of a method. `bindings` is missing where no module has made the instance. */
-type Around<Given> = (
-  spec: Given & Spec,
-  instance: object,
-  args: unknown[],
-  bindings: Bindings | undefined,
-) => unknown;
+export type Decorator = (
+  prototype: object,
+  name: string | symbol,
+  descriptor: PropertyDescriptor,
+) => void;
 
-const injected = new WeakSet<object>();
+type Wrapped = Omit<Spec, 'definition'>;
+/** The part of a spec that its decorator is given. */
+export type Given<Whole> = Omit<Whole, keyof Wrapped>;
 
-/**
- * A decorator that replaces a method, keeping its name and metadata. Nest then runs its guards,
- * interceptors and pipes as it would anyway, and the cache sees what the method would receive.
- */
-export function wrapMethod<Given extends { definition: AnyDefinition }>(
+/** A decorator that runs `around` in the place of a method, keeping its name and metadata. */
+export function wrapMethod<Whole extends Wrapped>(
   key: symbol,
-  given: Given,
-  around: Around<Given>,
-): (prototype: object, name: string | symbol, descriptor: PropertyDescriptor) => void {
+  given: NoInfer<Given<Whole>>,
+  around: (spec: Whole, instance: object, args: unknown[]) => unknown,
+): Decorator {
   return (prototype, name, descriptor) => {
     if (typeof prototype === 'function') {
       throw new TypeError(`${prototype.name}.${String(name)} is static, so Nest cannot cache it.`);
     }
     const original = descriptor.value as Method;
-    function wrapper(this: { [BINDINGS]?: unknown }, ...args: unknown[]): unknown {
-      // A unit test has none, or a mock.
-      const bindings = this?.[BINDINGS];
-      return around(spec, this, args, bindings instanceof Bindings ? bindings : undefined);
+    function wrapper(this: object, ...args: unknown[]): unknown {
+      return around(spec, this, args);
     }
-    const spec = { ...given, name: String(name), original, wrapper };
+    const spec = { ...given, prototype, name: String(name), original, wrapper } as unknown as Whole;
 
     Object.defineProperties(wrapper, {
       name: { value: original.name },
@@ -41,12 +33,21 @@ export function wrapMethod<Given extends { definition: AnyDefinition }>(
     for (const each of Reflect.getOwnMetadataKeys(original)) {
       Reflect.defineMetadata(each, Reflect.getOwnMetadata(each, original), wrapper);
     }
-    Reflect.defineMetadata(key, spec, wrapper);
     descriptor.value = wrapper;
-
-    if (injected.has(prototype)) return;
-    injected.add(prototype);
-    Inject(Bindings)(prototype, BINDINGS);
-    Optional()(prototype, BINDINGS);
+    declare(key, spec)(prototype, name, descriptor);
   };
+}
+
+/** Notes a spec on the method, as Nest does, and on its class, where no other decorator can drop it. */
+export function declare(key: symbol, spec: object): Decorator {
+  return (prototype, name, descriptor) => {
+    const all = [...declaredOn(key, prototype, String(name)), spec];
+    Reflect.defineMetadata(key, all, prototype, String(name));
+    Reflect.defineMetadata(key, spec, descriptor.value as Method);
+  };
+}
+
+/** From the innermost decorator to the outermost. */
+export function declaredOn<Value>(key: symbol, prototype: object, name: string): Value[] {
+  return (Reflect.getOwnMetadata(key, prototype, name) as Value[] | undefined) ?? [];
 }

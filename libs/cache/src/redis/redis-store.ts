@@ -74,6 +74,10 @@ export class RedisStore implements BackingStore {
     return this.link.primaries.anyUsable;
   }
 
+  get isSharded(): boolean {
+    return this.link.calls.enforcesSlots;
+  }
+
   get identity(): string | undefined {
     return this.link.primaries.identity;
   }
@@ -217,7 +221,7 @@ export class RedisStore implements BackingStore {
       key,
       stampLife(space, entry),
       () => link.calls.run(entries.TAKE_TICKET, keysOf(key, 'ticket'), [token]),
-      (_, now) => nameLoad(now),
+      (_, now) => nameLoad(key, now),
     );
     const fields = fieldsOf(
       key,

@@ -9,6 +9,8 @@ export interface ChangePart extends Change {
 export interface BackingStore extends Store {
   /** False while the store is known to be unusable. */
   readonly available: boolean;
+  /** Whether changes that are sent together may arrive apart. */
+  readonly isSharded: boolean;
   /** See `StampedeCache.identity`. */
   readonly identity: string | undefined;
   /** Resolves once connected, or once it is clear that this will take a while. */

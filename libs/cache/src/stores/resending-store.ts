@@ -102,6 +102,8 @@ export class ResendingStore implements Store {
   ): Promise<Reply> {
     const unsent = this.isBehind ? about.flatMap(({ key }) => this.covering(key)) : undefined;
     if (!unsent?.length) return call();
+    // Alone, a page's invalidation would let another process rebuild it from a row that is yet to go.
+    if (this.backing.identity !== undefined) void this.resendAll();
     return Promise.all(unsent.map((part) => this.resend(part))).then(call);
   }
 

@@ -1,5 +1,3 @@
-import { Catch, type ArgumentsHost } from '@nestjs/common';
-import { BaseExceptionFilter } from '@nestjs/core';
 import { Cached } from '../nest/decorators.js';
 import { ADAPTERS, useNestApps, type AppOptions } from './nest-app.js';
 
@@ -28,65 +26,48 @@ export function useDifferential() {
     return { status: response.status, text, headers: response.headers };
   }
 
-  return {
-    apps,
+  /**
+   * Expects each request's miss, near hit and Redis hit to be the uncached answer, and gives those
+   * answers. `tier` tells how the second process answered, and `uncached` why any call was.
+   */
+  async function expectSame(adapter: Adapter, build: Build, ...asks: Ask[]) {
+    const plain = await apps.start({ adapter, ...build(() => () => {}) });
+    const options = { adapter, ...build(withCache) };
+    const [one, other] = [await apps.start(options), await apps.start(options)];
+    const answers = [];
+    for (const ask of asks) {
+      const expected = await send(plain, ask);
+      const ignored = [...INCIDENTAL, ...ADDED.filter((name) => !(name in expected.headers))];
+      const comparable = ({ headers, ...rest }: typeof expected) => ({
+        ...rest,
+        ask,
+        headers: Object.entries(headers)
+          .filter(([name]) => !ignored.includes(name))
+          .map(([name, value]) => `${name}: ${String(value).replace(/(, )?Accept-Encoding$/i, '')}`)
+          .sort(),
+      });
+      const cached = [await send(one, ask), await send(one, ask), await send(other, ask)];
+      for (const each of cached) expect(comparable(each)).toEqual(comparable(expected));
+      const { headers } = cached[2]!;
+      answers.push({
+        ...expected,
+        headers,
+        tier: /detail=(\w+)/.exec(headers['cache-status']!)?.[1],
+        uncached: [...one.uncached.splice(0), ...other.uncached.splice(0)],
+      });
+    }
+    return answers;
+  }
 
-    /**
-     * Expects each request's miss, near hit and Redis hit to be the uncached answer, and gives those
-     * answers. `tier` tells how the second process answered.
-     */
-    expectSame: async (adapter: Adapter, build: Build, ...asks: Ask[]) => {
-      const plain = await apps.start({ adapter, ...build(() => () => {}) });
-      const options = { adapter, ...build(withCache) };
-      const [one, other] = [await apps.start(options), await apps.start(options)];
-      const answers = [];
-      for (const ask of asks) {
-        const expected = await send(plain, ask);
-        const ignored = [...INCIDENTAL, ...ADDED.filter((name) => !(name in expected.headers))];
-        const comparable = ({ headers, ...rest }: typeof expected) => ({
-          ...rest,
-          ask,
-          headers: Object.entries(headers)
-            .filter(([name]) => !ignored.includes(name))
-            .map(
-              ([name, value]) => `${name}: ${String(value).replace(/(, )?Accept-Encoding$/i, '')}`,
-            )
-            .sort(),
-        });
-        const cached = [await send(one, ask), await send(one, ask), await send(other, ask)];
-        for (const each of cached) expect(comparable(each)).toEqual(comparable(expected));
-        const { headers } = cached[2]!;
-        answers.push({
-          ...expected,
-          headers,
-          tier: /detail=(\w+)/.exec(headers['cache-status']!)?.[1],
-        });
-      }
-      return answers;
-    },
+  /** Expects the uncached answer from a cold cache and a warm one, each reported with this reason. */
+  async function expectUncached(adapter: Adapter, build: Build, ask: Ask, reason: RegExp) {
+    const answer = (await expectSame(adapter, build, ask))[0]!;
+    expect(answer.headers['cache-status']).toBe('StampedeCache; fwd=bypass');
+    expect(answer.uncached).toEqual(
+      [reason, reason, reason].map((each) => expect.stringMatching(each)),
+    );
+    return answer;
+  }
 
-    /** Expects a 500 from a cold cache and a warm one, whose logged error has this message. */
-    expectRefusal: async (adapter: Adapter, build: Build, ask: Ask, message: RegExp) => {
-      const errors: Error[] = [];
-      @Catch()
-      class Recording extends BaseExceptionFilter {
-        override catch(error: Error, host: ArgumentsHost) {
-          errors.push(error);
-          super.catch(error, host);
-        }
-      }
-      const built = build(withCache);
-      const configure = async (app: any) => {
-        app.useGlobalFilters(new Recording(app.getHttpAdapter()));
-        await built.configure?.(app);
-      };
-      const options = { adapter, ...built, configure };
-      const [one, other] = [await apps.start(options), await apps.start(options)];
-      for (const app of [one, one, other]) {
-        const { status, text } = await send(app, ask);
-        expect([status, JSON.parse(text).message]).toEqual([500, 'Internal server error']);
-        expect(errors.pop()?.message).toMatch(message);
-      }
-    },
-  };
+  return { apps, expectSame, expectUncached };
 }

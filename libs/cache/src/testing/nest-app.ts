@@ -52,6 +52,8 @@ export function useNestApps() {
   return {
     keys: () => redis.keys(`${namespace}:*`),
     redis: () => redis,
+    server: () => server,
+    namespace: () => namespace,
     async start({
       adapter = 'Fastify',
       cache,
@@ -78,7 +80,11 @@ export function useNestApps() {
       await configure?.(app);
       await app.listen(0, '127.0.0.1');
       const url = await app.getUrl();
-      return { app, url, clock, cache: app.get(StampedeCache), http: request(url) };
+      const made = app.get(StampedeCache);
+      /** Why calls have run uncached. */
+      const uncached: string[] = [];
+      made.onEvent((event) => event.type === 'uncached' && uncached.push(event.reason));
+      return { app, url, clock, cache: made, http: request(url), uncached };
     },
   };
 }

@@ -1,4 +1,6 @@
 import { Readable } from 'node:stream';
+import { inspect } from 'node:util';
+import { runInThisContext } from 'node:vm';
 import { Exclude, instanceToPlain } from 'class-transformer';
 import fc from 'fast-check';
 import { of } from 'rxjs';
@@ -77,19 +79,20 @@ const cycle: any = {};
 cycle.self = cycle;
 
 test.each<[RegExp, unknown]>([
-  [/rows\.0 is an instance of Team.* classCodec\(\[Team\]\)/, { rows: [new Team()] }],
+  [/rows\.0 is an instance of Team.* classCodec\(\{ Team \}\)/, { rows: [new Team()] }],
   [/instance of Rows/, new Rows()],
   [/instance of Buffer.* richCodec/, Buffer.from('a')],
   [/instance of Map.* richCodec/, new Map()],
   [/mean is NaN.* richCodec/, { mean: NaN }],
-  [/bigint or a cycle/, { id: 1n }],
-  [/bigint or a cycle/, cycle],
+  [/id is a bigint.* richCodec/, { id: 1n }],
+  [/has a cycle.* richCodec/, cycle],
+  [/has the property total.* \{ items, total \}/, Object.assign([1], { total: 9 })],
   [/total is a function.* Return plain data/, { total() {} }],
   [/instance of Promise.* Return plain data/, [Promise.resolve(1)]],
   [/instance of Observable.* Return plain data/, of(1)],
   [/instance of Readable.* Return plain data/, new Readable()],
   [
-    /instance of Document/,
+    /toJSON is a function.* Return plain data/,
     new (class Document {
       toJSON = () => ({});
     })(),
@@ -102,11 +105,22 @@ test.each<[RegExp, unknown]>([
 test.each<[RegExp, unknown]>([
   [/team is an instance of Team.* classCodec/, { team: new Team() }],
   [/instance of Rows/, [new Rows()]],
-  [
-    /User keeps data outside its own enumerable/,
-    Object.defineProperty(new User(), 'a', { value: 1 }),
-  ],
+  [/instance of User, which cannot be kept/, Object.defineProperty(new User(), 'a', { value: 1 })],
   [/is a function/, { total() {} }],
+  [/rows has the property total/, { rows: Object.assign([1], { total: 9 }) }],
+  [
+    /has the property Symbol\(inspect\).* structuredClone/,
+    { at: new Date(0), [Symbol('inspect')]: 1 },
+  ],
+  [
+    /Query with \.lean\(\)/,
+    [
+      new (class model {
+        isNew = false;
+        toObject() {}
+      })(),
+    ],
+  ],
 ])('classCodec refuses with %p', (message, value) => {
   expect(() => classCodec([User]).encode(value as object)).toThrow(message);
 });
@@ -137,4 +151,80 @@ test('any rich value survives richCodec, and no two share a fingerprint', () => 
     }),
     { seed: 13, numRuns: 1000 },
   );
+});
+
+test('an instance with #private members is refused, and has no fingerprint', () => {
+  class Account {
+    id = 1;
+    #tenant = 'a';
+    get tenant() {
+      return this.#tenant;
+    }
+  }
+  expect(() => classCodec({ Account }).encode(new Account())).toThrow('Return plain data');
+  expect(fingerprint(new Account())).toBeUndefined();
+});
+
+describe('between two minified builds', () => {
+  const build = (userName: string, teamName: string) => {
+    const [User, Team] = [`class ${userName} { hash = 1 }`, `class ${teamName} { size = 2 }`].map(
+      (source) => runInThisContext(`(${source})`),
+    );
+    return { User, Team };
+  };
+  const [old, next] = [build('a', 'b'), build('b', 'a')];
+
+  test('names from an object bring back the same class', () => {
+    const stored = classCodec(old).encode(new old.User());
+    expect(classCodec({ Team: next.Team, User: next.User }).decode(stored)).toBeInstanceOf(
+      next.User,
+    );
+  });
+
+  test('a list brings back nothing, and so never another class', () => {
+    const stored = classCodec([old.User, old.Team]).encode(new old.User());
+    expect(() => classCodec([next.Team, next.User]).decode(stored)).toThrow('Unknown type');
+  });
+});
+
+test('whatever the value, it is kept whole or refused, and an advised codec keeps it', () => {
+  const classes = { User, Team, Rows };
+  const leaf = fc.constantFrom<() => unknown>(
+    () => 'a',
+    () => NaN,
+    () => new Date(0),
+    () => new User(),
+    () => new Rows(),
+    () => Object.assign([1], { total: 9 }),
+    () => ({ [Symbol('mark')]: 1 }),
+    () => Object.defineProperty({}, 'hidden', { value: 1 }),
+    () => Promise.resolve(),
+  );
+  const nest = fc.constantFrom<(parts: any[]) => unknown>(
+    (parts) => parts,
+    (parts) => Object.fromEntries(parts.entries()),
+    (parts) => new Map(parts.entries()),
+    (members) => Object.assign(new Team(), { members }),
+  );
+  const shown = (value: unknown) => inspect(value, { depth: null, showHidden: true });
+  const advised = new Set<string>();
+  fc.assert(
+    fc.property(nest, nest, fc.array(leaf, { maxLength: 3 }), (outer, inner, leaves) => {
+      const value = outer([inner(leaves.map((make) => make()))]) as object;
+      let codec = richCodec<object>();
+      try {
+        codec.encode(value);
+      } catch ({ message }: any) {
+        const names = /codec: classCodec\(\{ (.*) \}\)/.exec(message)?.[1];
+        if (!names) return;
+        advised.add(names);
+        codec = classCodec(
+          Object.fromEntries(names.split(', ').map((name) => [name, (classes as any)[name]])),
+        );
+      }
+      expect(shown(codec.decode(codec.encode(value)))).toBe(shown(value));
+    }),
+    { seed: 23, numRuns: 500 },
+  );
+  expect(advised).toContain('Team, User');
 });

@@ -1,54 +1,54 @@
-import { isDeepStrictEqual } from 'node:util';
-import { DevalueError, stringify, unflatten } from 'devalue';
+import { hash } from 'node:crypto';
+import { stringify, unflatten } from 'devalue';
+import { klona } from 'klona/json';
 import type { Codec } from '../core/definition.js';
-import { isPlain, refusalOf } from './json.js';
-
-export type Class = abstract new (...args: never[]) => object;
+import { fidelityOf } from './json.js';
+import { dataOf, instanceFrom, isInstance, isObject, strayKeyOf, type Class } from './parts.js';
+import { refusalOf } from './refusal.js';
 
 /** Keeps `Date`, `bigint`, `Map`, `Set`, `Buffer` and cycles, at any depth. */
 export function richCodec<Value>(): Codec<Value> {
-  return classCodec([]);
+  return classCodec({});
 }
 
 /**
  * Keeps what `richCodec` does, and instances of these classes at any depth. An instance gets its
  * own fields back and its class's getters and methods. Its constructor does not run, so a class
- * with `#private` fields needs a codec of your own. A decimal or an id, whose constructor takes what
+ * with `#private` members needs a codec of your own. A decimal or an id, whose constructor takes what
  * its `toJSON` gives, is made again from that text.
+ *
+ * Write `classCodec({ User, Team })`. A list has no names that survive minifying, so its entries are
+ * read only by builds in which its classes have the very same source.
  */
-export function classCodec<Value>(classes: readonly Class[]): Codec<Value> {
+export function classCodec<Value>(
+  classes: Readonly<Record<string, Class>> | readonly Class[],
+): Codec<Value> {
+  const types = Object.values(classes);
+  if (types.some((each) => typeof each !== 'function')) {
+    throw new TypeError('classCodec takes classes. Check for a circular import.');
+  }
+  const build = Array.isArray(classes) ? hash('sha1', types.join(), 'base64url').slice(0, 8) : '';
   const reducers: Record<string, (value: unknown) => unknown> = {
     Buffer: (value) => Buffer.isBuffer(value) && [value.toString('base64')],
   };
   const revivers: Record<string, (stored: object) => unknown> = {
     Buffer: (stored) => Buffer.from((stored as [string])[0], 'base64'),
   };
-  for (const each of new Set(classes)) {
-    if (typeof each !== 'function') {
-      throw new TypeError('classCodec takes a list of classes. Check for a circular import.');
-    }
-    const [tag, prototype] = [`class ${each.name}`, each.prototype as object];
-    if (tag in reducers) throw new TypeError(`classCodec has two classes named ${each.name}.`);
+  for (const [name, type] of Object.entries(classes)) {
+    const tag = `class ${build}${name}`;
     reducers[tag] = (value) =>
-      isObject(value) &&
-      Object.getPrototypeOf(value) === prototype &&
-      (textOf(value, each) ?? fieldsOf(value));
-    // Fields get their class in place, so that a relation which points back at the instance finds it.
-    revivers[tag] = (stored): unknown =>
-      Array.isArray(stored)
-        ? Reflect.construct(each, stored)
-        : Object.setPrototypeOf(stored, prototype);
+      isObject(value) && Object.getPrototypeOf(value) === type.prototype && dataOf(value);
+    revivers[tag] = (data) => instanceFrom(type, data);
   }
-  reducers.subclass = refuseSubclassOfBuiltIn;
+  reducers.anyOther = refuseIfLossy;
 
   return {
     // Not text, so that it is parsed once with its entry and not at each read.
     encode(value): unknown {
       try {
         return JSON.parse(stringify(value, reducers));
-      } catch (error) {
-        if (!(error instanceof DevalueError)) throw error;
-        throw refusalOf(error.value, error.path);
+      } catch {
+        throw refusalOf(value, types);
       }
     },
     decode: (flat: unknown[]) => unflatten(flat, revivers) as NonNullable<Value>,
@@ -59,51 +59,44 @@ export function classCodec<Value>(classes: readonly Class[]): Codec<Value> {
 export function fingerprint(value: unknown): string | undefined {
   if (typeof value === 'string') return `${value.length}"${value}`;
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
+  return flatten(value, ({ name }) => name);
+}
+
+/** A deep copy. A value whose data cannot be seen is given back itself. */
+export function copyOf<Value>(value: Value): Value {
+  if (!isObject(value)) return value;
+  if (fidelityOf(value) === 'exact') return klona(value);
+  const types: Class[] = [];
+  const text = flatten(value, (type) => types.push(type) - 1);
+  if (!text) return value;
+  return unflatten(JSON.parse(text) as unknown[], {
+    Buffer: ([bytes]: [string]) => Buffer.from(bytes, 'base64'),
+    instance: ([at, data]: [number, object]) => instanceFrom(types[at]!, data),
+  }) as Value;
+}
+
+function flatten(value: unknown, nameOf: (type: Class) => unknown): string | undefined {
+  const instance = (part: unknown): unknown => {
+    const data = isInstance(part) && dataOf(part);
+    return data && !mayHideData(part, data) && [nameOf(part.constructor as Class), data];
+  };
+  const bytes = (part: unknown): unknown => Buffer.isBuffer(part) && [part.toString('base64')];
   try {
-    return stringify(value, { instance: visibleFields });
+    return stringify(value, { Buffer: bytes, instance, anyOther: refuseIfLossy });
   } catch {
     return undefined;
   }
 }
 
-/** An instance with no fields may have private ones. */
-function visibleFields(value: unknown): unknown {
-  const isInstance = isObject(value) && !isPlain(value) && tagOf(value) === 'Object';
-  return isInstance && Object.keys(value).length > 0 && [value.constructor.name, fieldsOf(value)];
+/** With methods and no fields, it may keep its data in a closure or a `WeakMap`. */
+function mayHideData(instance: object, data: object): boolean {
+  const members = Object.getOwnPropertyNames(Object.getPrototypeOf(instance));
+  return Object.keys(data).length === 0 && members.length > 1;
 }
 
-/** The arguments that make this very value again, if it is one that its text stands for. */
-function textOf(value: object & { toJSON?: () => unknown }, type: Class): [string] | undefined {
-  const text = value.toJSON?.();
-  if (typeof text !== 'string') return undefined;
-  try {
-    const again = Reflect.construct(type, [text]) as typeof value;
-    return again.toJSON?.() === text && isDeepStrictEqual(again, value) ? [text] : undefined;
-  } catch {
-    return undefined;
+/** devalue would drop a stray property, and give back a subclass as a bare `Array` or `Map`. */
+function refuseIfLossy(value: unknown): undefined {
+  if (isInstance(value) || (isObject(value) && strayKeyOf(value) !== undefined)) {
+    throw new TypeError('It would not come back as itself.');
   }
-}
-
-function fieldsOf(instance: object): object {
-  const isWhole =
-    tagOf(instance) === 'Object' &&
-    Reflect.ownKeys(instance).length === Object.keys(instance).length;
-  if (isWhole) return { ...instance };
-  throw new TypeError(
-    `${instance.constructor.name} keeps data outside its own enumerable fields, which classCodec would lose. Give the definition a codec of your own.`,
-  );
-}
-
-/** It would come back as a bare `Array`, `Map` or `Date`. */
-function refuseSubclassOfBuiltIn(value: unknown): undefined {
-  if (!isObject(value) || isPlain(value) || tagOf(value) === 'Object') return;
-  if (value.constructor.name !== tagOf(value)) throw refusalOf(value, '');
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === 'object' && value !== null;
-}
-
-function tagOf(value: object): string {
-  return Object.prototype.toString.call(value).slice('[object '.length, -1);
 }

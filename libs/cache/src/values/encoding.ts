@@ -1,24 +1,28 @@
-import { inspect } from 'node:util';
+import { inspect, isDeepStrictEqual } from 'node:util';
 import type { AnyDefinition, Codec } from '../core/definition.js';
 import { Expiring, type Content, type Format } from '../core/entry.js';
 import type { Loader } from '../core/loader-call.js';
-import { parseDuration, type Policy } from '../core/policy.js';
-import { toJson } from './json.js';
+import { parseDuration } from '../core/policy.js';
+import { fingerprint } from './codecs.js';
+import { fidelityOf } from './json.js';
+import { refusalOf } from './refusal.js';
 
 /** What an entry holds if its definition has a codec. */
 export interface Encoded {
   readonly encoded: unknown;
+  /** Set if the codec gives back something else than it was given. */
+  readonly differs?: true;
 }
 
-export function formatOf({ codec }: AnyDefinition, { maxValueBytes }: Policy): Format {
+/** Follows JSON that is not exactly the value which was loaded. Parsers ignore it. */
+const INEXACT = ' ';
+
+export function formatOf({ codec }: AnyDefinition): Format {
   return {
     toJson(value): string {
-      const json = toJson(value);
-      const size = Buffer.byteLength(json);
-      if (size <= maxValueBytes) return json;
-      throw new RangeError(
-        `The value is ${size} bytes as JSON, and maxValueBytes allows ${maxValueBytes}. Cache it in parts, or raise that option.`,
-      );
+      const fidelity = fidelityOf(value);
+      if (fidelity === 'lossy') throw refusalOf(value);
+      return JSON.stringify(value) + (fidelity === 'exact' ? '' : INEXACT);
     },
     assertReadable(value): void {
       if (codec) decode(codec, value);
@@ -26,11 +30,18 @@ export function formatOf({ codec }: AnyDefinition, { maxValueBytes }: Policy): F
   };
 }
 
-/** Throws if the value would not come back, so that it is never stored. */
+/** Whether a read of this content gives the very value that its loader returned. */
+export function isExact({ codec }: AnyDefinition, { json, value }: Content): boolean {
+  return codec ? !(value as Encoded).differs : !json.endsWith(INEXACT);
+}
+
+/** Throws if the codec cannot read what it has written, so that it is never stored. */
 export function encode(codec: Codec<unknown>, value: NonNullable<unknown>): Encoded {
-  const stored = { encoded: codec.encode(value) };
-  decode(codec, JSON.parse(JSON.stringify(stored)));
-  return stored;
+  const encoded = codec.encode(value);
+  const back = decode(codec, JSON.parse(JSON.stringify({ encoded })));
+  // The first comparison fails where a test runner has prototypes of its own.
+  const isSame = isDeepStrictEqual(back, value) || fingerprint(back) === (fingerprint(value) ?? '');
+  return isSame ? { encoded } : { encoded, differs: true };
 }
 
 /** A value of the caller's own. Throws for an entry that another codec, or none, has written. */

@@ -24,7 +24,7 @@ const keyedBy = (key: (input: any) => any[], name = 'item') =>
   defineCache<any, any>({ name, key, fresh: '10m' });
 const byId = keyedBy(({ id }) => [id]);
 const UUID = '3f2c1f0e-8f5b-4d0c-9b57-0d2f3a6c1e11';
-const { apps, expectSame, expectRefusal } = useDifferential();
+const { apps, expectSame, expectUncached } = useDifferential();
 const summary = (answers: { status: number; tier?: string }[]) =>
   answers.map(({ status, tier }) => tier ?? status);
 
@@ -73,7 +73,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     expect(summary(answers)).toEqual([...good.map(() => 'redis'), 400, 400, 400]);
   });
 
-  test('a DTO works, is validated once, and unknown parameters add no load', async () => {
+  test('a DTO works, is validated once, and parameters that it strips add no load', async () => {
     const counts = { loads: 0, validations: 0 };
     const counting = { transform: (value: unknown) => (counts.validations++, value) };
     @Controller()
@@ -85,7 +85,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
         return [query instanceof Page, query.page, query.skip];
       }
     }
-    const pipes = [counting, new ValidationPipe({ transform: true })];
+    const pipes = [counting, new ValidationPipe({ transform: true, whitelist: true })];
     const { http } = await apps.start({ adapter, controllers: [Pages], pipes });
     await http.get('/?utm_source=a').expect(200, [true, 1, 0]);
     expect(counts).toEqual({ loads: 1, validations: 1 });
@@ -168,7 +168,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       }
       return { controllers: [Shops] };
     };
-    const asks = ['/a/1?id=2', '/a/2', '/a/1', '/b/1', '/a/1?locale=de'];
+    const asks = ['/a/1?id=2', '/a/2', '/a/1?id=1', '/a/1', '/b/1', '/a/1?locale=de'];
     expect(summary(await expectSame(adapter, build, ...asks))).toEqual(asks.map(() => 'redis'));
   });
 
@@ -236,7 +236,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     await http.get('/shops/s/1').expect(200, [1]);
     await cache.invalidate(inShop, { shop: 's', id: '1' });
     await http.get('/shops/s/1').expect(200, [2]);
-    await expectRefusal(adapter, build, '/other/s/1', /the key reads "id", and the route has no/);
+    await expectUncached(adapter, build, '/other/s/1', /The key reads "id", and the route has no/);
   });
 
   describe('a view', () => {
@@ -256,7 +256,7 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       @Controller()
       class Viewed {
         @Get()
-        @Cached(byId, { audience: 'everyone', view })
+        @Cached(byId, { audience: 'everyone', view, viewInputs: ['min', 'pick', 'id'] })
         find(@Query({ schema }) query: object, @Query('locale') locale?: string) {
           calls.loads++;
           return load(query, locale);
@@ -294,13 +294,13 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       for (const pick of ['a', 'b', 'a']) await http.get(`/?pick=${pick}`).expect(200, [pick]);
     });
 
-    test('has inputs that the handler can neither spread nor read', async () => {
+    test('has inputs that the handler is not given, unless the key reads them', async () => {
       const { http } = await start(
         (value, { min }) => [value, min],
-        (query) => (query.id === 'reads' ? query.min : { ...query }),
+        (query) => (query.id === 'reads' ? typeof query.min : { ...query }),
       );
       for (const min of [1, 2]) await http.get(`/?min=${min}`).expect(200, [{ id: 'a' }, min]);
-      await http.get('/?id=reads').expect(500);
+      await http.get('/?id=reads').expect(200, ['undefined', 0]);
     });
 
     test.each<[string, (query: any, locale?: string) => unknown]>([
@@ -315,6 +315,23 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
           await http.get(`/?locale=${locale}`).expect(200, [locale, 0]);
       },
     );
+
+    test('that is not declared gives the same answers in any order, on any process', async () => {
+      const view = ([lang]: string[], input: any) => [lang, input.id === 'b' ? input.lang : 0];
+      @Controller()
+      class Translated {
+        @Get() @Cached(byId, { audience: 'everyone', view }) find(@Query() query: any) {
+          return [query.lang ?? 'en'];
+        }
+      }
+      const start = () => apps.start({ adapter, controllers: [Translated] });
+      for (const { http } of [await start(), await start()]) {
+        await http.get('/?id=a&lang=de').expect(200, ['de', 0]);
+        await http.get('/?id=b&lang=fr').expect(200, ['fr', 'fr']);
+        await http.get('/?id=a&lang=de').expect('cache-status', /hit/).expect(200, ['de', 0]);
+        await http.get('/?id=a').expect(200, ['en', 0]);
+      }
+    });
 
     test('does not hide an input that only the handler uses', async () => {
       const { http } = await start(
@@ -354,4 +371,31 @@ test('whatever the key, the handler and the order of requests, the answers are t
     for (const [pod, input] of asks)
       await pods[pod]!.http.get('/').query(input).expect(200, answer(input));
   }
+});
+
+test('a key may read a wildcard of Express 5 that the request has left out', async () => {
+  const build = (cached: any) => {
+    @Controller()
+    class Files {
+      @Get('files{/*path}') @cached(keyedBy(({ path }) => [path])) find(@Param() params: object) {
+        return { ...params };
+      }
+    }
+    return { controllers: [Files] };
+  };
+  const answers = await expectSame('Express', build, '/files', '/files/a/b');
+  expect(summary(answers)).toEqual(['redis', 'redis']);
+});
+
+test('a key that cannot be made fails no request', async () => {
+  const build = (cached: any) => {
+    @Controller()
+    class Search {
+      @Get() @cached(keyedBy(({ id }) => [id.trim()])) find(@Query('id') id?: string) {
+        return [id ?? 'all'];
+      }
+    }
+    return { controllers: [Search] };
+  };
+  expect(await expectUncached('Fastify', build, '/', /trim/)).toHaveProperty('text', '["all"]');
 });

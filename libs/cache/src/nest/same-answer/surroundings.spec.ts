@@ -23,7 +23,7 @@ import { defineCache } from '../../core/definition.js';
 import { StampedeCache } from '../../stampede-cache.js';
 import { EACH_ADAPTER, useDifferential } from '../../testing/differential.js';
 import { times } from '../../testing/fleet.js';
-import { Cached, Loads } from '../decorators.js';
+import { Cacheable, Cached, Loads } from '../decorators.js';
 
 const options = { key: ({ id }: { id: string }) => [id], fresh: '10m', staleUntil: '1h' } as const;
 const item = defineCache<{ id: string }, any>({ name: 'item', ...options });
@@ -129,6 +129,20 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     expect(answers.at(-1)!.headers.etag).toBe('"1"');
   });
 
+  test('a route that forbids transforms is not compressed', async () => {
+    const build = (cached: any) => {
+      @Controller()
+      class Exact {
+        @Get() @Header('Cache-Control', 'public, no-transform') @cached(whole) find() {
+          return ROWS;
+        }
+      }
+      return { controllers: [Exact] };
+    };
+    const [answer] = await expectSameHit(build, ['/', { 'accept-encoding': 'gzip' }]);
+    expect(answer!.headers).not.toHaveProperty('content-encoding');
+  });
+
   test('helmet, compression and pino-http see each response as before', async () => {
     const lines: any[] = [];
     const log = new Writable({ write: (line, _, done) => (lines.push(JSON.parse(line)), done()) });
@@ -170,6 +184,17 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       '/1',
     );
     expect(calls).toHaveLength(4);
+
+    let loads = 0;
+    @Injectable()
+    class Rows {
+      @Cacheable(item) async find(_args: { id: string }) {
+        return ++loads;
+      }
+    }
+    const settings = { instrument: { instanceDecorator } };
+    const rows = (await apps.start({ adapter, providers: [Rows], settings })).app.get(Rows);
+    expect([await rows.find({ id: '1' }), await rows.find({ id: '1' })]).toEqual([1, 1]);
   });
 
   const versions =

@@ -20,6 +20,7 @@ import { waitUntil } from '#local-stack';
 import { defineCache } from '../../core/definition.js';
 import { StampedeCache } from '../../stampede-cache.js';
 import { EACH_ADAPTER, useDifferential } from '../../testing/differential.js';
+import { Source } from '../../testing/source.js';
 import { classCodec } from '../../values/codecs.js';
 import { Cached, Loads } from '../decorators.js';
 
@@ -35,10 +36,11 @@ class User {
 }
 
 const bare = defineCache({ name: 'bare', fresh: '10m' });
-const coded = defineCache({ name: 'coded', fresh: '10m', codec: classCodec([User]) });
-const ADD_CODEC = /is an instance of User, .* Add codec: classCodec\(\[User\]\)/;
-const { apps, expectSame, expectRefusal } = useDifferential();
+const coded = defineCache({ name: 'coded', fresh: '10m', codec: classCodec({ User }) });
+const ADD_CODEC = /is an instance of User, .* codec: classCodec\(\{ User \}\)/;
+const { apps, expectSame, expectUncached } = useDifferential();
 
+const forEveryone = (definition: any) => Cached(definition, { audience: 'everyone' });
 const mapping = (change: (body: any, request: any) => unknown) => ({
   intercept: (context: any, next: any) =>
     next.handle().pipe(map((body) => change(body, context.getArgs()[0]))),
@@ -136,6 +138,16 @@ const BY_NAME: [string, string[], (app: any) => unknown, ...unknown[]][] = [
   ],
   ['a wrapper of res.json that changes the body', ['Express'], wrapJson(dropHash)],
   [
+    'an adapter of its own',
+    EACH_ADAPTER,
+    (app) => {
+      const adapter = app.getHttpAdapter();
+      const reply = adapter.reply.bind(adapter);
+      adapter.reply = (response: any, body: any, status: any) =>
+        reply(response, dropHash(body), status);
+    },
+  ],
+  [
     'a decorator above @Cached',
     EACH_ADAPTER,
     () => {},
@@ -167,9 +179,9 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       expect(body).toMatchObject({ greeting: 'Hello Ada', balance: 2.5 });
     });
 
-    test('fails the load without one, at any depth', async () => {
+    test('stays hidden without one, at any depth, and is not cached', async () => {
       const build = returning(bare, () => ({ rows: [new User()] }), configure);
-      await expectRefusal(adapter, build, '/', ADD_CODEC);
+      expect((await expectUncached(adapter, build, '/', ADD_CODEC)).text).not.toContain('secret');
     });
   });
 
@@ -182,28 +194,78 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     });
   }
 
-  test('a class serializer that cannot run twice needs a codec', async () => {
+  test('a class serializer with a type runs once on each answer', async () => {
     const typed = [UseInterceptors(ClassSerializerInterceptor), SerializeOptions({ type: User })];
     const build = (definition: unknown) =>
       returning(definition, () => new User(), undefined, ...typed);
-    await expectRefusal(adapter, build(bare), '/', ADD_CODEC);
+    await expectUncached(adapter, build(bare), '/', ADD_CODEC);
     expect(await expectHidden(build(coded))).toHaveProperty('balance', 2.5);
   });
 
-  test('a field that the serializer shows to an admin is not shown to the next user', async () => {
+  describe('a field that depends on who asks', () => {
     const role = new AsyncLocalStorage<string>();
+    const masked = (value: string) => (role.getStore() === 'admin' ? value : '***');
     class Contact {
-      @Transform(({ value }) => (role.getStore() === 'admin' ? value : '***')) phone = '555-0100';
+      @Transform(({ value }) => masked(value)) phone = '555-0100';
     }
-    const configure = (app: any) =>
-      app
-        .use(({ headers }: any, _: unknown, next: () => void) => role.run(headers.from, next))
-        .useGlobalInterceptors(classSerializer());
-    const cached = (definition: any) => Cached(definition, { audience: 'everyone' });
-    const build = returning(bare, () => new Contact(), configure);
-    const { http } = await apps.start({ adapter, ...build(cached) });
-    await http.get('/').set({ from: 'admin' });
-    expect((await http.get('/').set({ from: 'user' })).text).not.toContain('555');
+    class SelfMasking {
+      phone = '555-0100';
+      toJSON() {
+        return { phone: masked(this.phone) };
+      }
+    }
+    const codec = classCodec({ Contact, SelfMasking });
+    const contacts = defineCache({ name: 'contacts', fresh: '10m', codec });
+
+    test.each([
+      ['a @Transform and no codec', bare, Contact, [classSerializer()]],
+      ['a @Transform and a codec', contacts, Contact, [classSerializer()]],
+      ['a toJSON and no codec', bare, SelfMasking, []],
+      ['a toJSON and a codec', contacts, SelfMasking, []],
+    ])(
+      "with %s, is not an admin's for the next user",
+      async (_, definition, Type, interceptors) => {
+        const configure = (app: any) =>
+          app
+            .use(({ headers }: any, _: unknown, next: () => void) => role.run(headers.from, next))
+            .useGlobalInterceptors(...interceptors);
+        const build = returning(definition, () => new Type(), configure);
+        const asks = ['admin', 'user'].map((from): any => ['/', { from }]);
+        const answers = await expectSame(adapter, build, ...asks);
+        expect(answers.map(({ text }) => JSON.parse(text).phone)).toEqual(['555-0100', '***']);
+        expect(answers[0]!.tier).toBe(definition === bare ? undefined : 'redis');
+      },
+    );
+  });
+
+  test('a field that a new release excludes is not served from an old entry', async () => {
+    const release = async (excludes: boolean) => {
+      class Member {
+        email = 'secret';
+      }
+      if (excludes) Exclude()(Member.prototype, 'email');
+      const definition = defineCache({
+        name: 'member',
+        fresh: '10m',
+        codec: classCodec({ Member }),
+      });
+      const build = returning(definition, () => new Member(), intercepting(classSerializer()));
+      return (await apps.start({ adapter, ...build(forEveryone) })).http;
+    };
+    await (await release(false)).get('/').expect(200, { email: 'secret' });
+    await (await release(true)).get('/').expect('cache-status', /hit/).expect(200, {});
+  });
+
+  test('a @Transform may return a promise, and an interceptor may do nothing', async () => {
+    class Lazy {
+      @Transform(({ value }) => Promise.resolve(value)) owner = 'a';
+    }
+    const configure = intercepting(
+      mapping((body) => body),
+      classSerializer(),
+    );
+    const build = returning(bare, () => [new Lazy()], configure);
+    expect(await expectUncached(adapter, build, '/', /classCodec/)).toHaveProperty('status', 200);
   });
 
   test('a schema serializer hides what it did', async () => {
@@ -232,7 +294,8 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       }
       return { controllers: [Users], configure: intercepting(classSerializer()) };
     };
-    await expectRefusal(adapter, build(bare), '/', ADD_CODEC);
+    const { http } = await apps.start({ adapter, ...build(bare)() });
+    await http.get('/').expect(500); // A documented refusal of getOrLoad.
     const [answer] = await expectSame(adapter, build(coded), '/');
     expect(answer!.text).toMatch(/^(?!.*secret).*Hello Ada/);
   });
@@ -249,47 +312,42 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     const { http, cache } = await apps.start({
       adapter,
       providers: [Users],
-      ...returning(
-        warmed,
-        () => 'not warmed',
-        intercepting(classSerializer()),
-      )((definition: any) => Cached(definition, { audience: 'everyone' })),
+      ...returning(warmed, () => 'not warmed', intercepting(classSerializer()))(forEveryone),
     });
     await waitUntil(() => cache.peek(warmed, undefined) !== undefined, 'the warmer');
     await http.get('/').expect(200, /^(?!.*secret).*Hello Ada/);
   });
 
-  test('an instance that only JSON.stringify sees needs no codec', async () => {
-    const [answer] = await expectSame(
+  test('an instance needs a codec to be cached, though only JSON.stringify sees it', async () => {
+    await expectUncached(
       adapter,
       returning(bare, () => [new User()]),
       '/',
+      ADD_CODEC,
     );
-    expect(answer).toMatchObject({ status: 200, tier: 'redis' });
   });
 
-  test('such an entry is refused to a request whose serializer could tell', async () => {
-    const hide = (app: any) =>
-      adapter === 'Express'
-        ? app.use((request: any, response: any, next: any) =>
-            request.headers['x-guest']
-              ? wrapJson((body) => instanceToPlain(body))({
-                  use: (f: any) => f(request, response, next),
-                })
-              : next(),
-          )
-        : fastifyOf(app).addHook('onRequest', async (request: any, reply: any) => {
-            if (request.headers['x-guest'])
-              reply.serializer((b: any) => JSON.stringify(instanceToPlain(b)));
-          });
-    const cached = (definition: any) => Cached(definition, { audience: 'everyone' });
-    const { http } = await apps.start({
-      adapter,
-      ...returning(bare, () => new User(), hide)(cached),
-    });
-    await http.get('/').expect(200, /secret/);
-    await http.get('/').set('x-guest', '1').expect(500);
-  });
+  test.each([bare, coded])(
+    "one request's own serializer changes no other answer",
+    async (definition) => {
+      const hide = (app: any) =>
+        adapter === 'Express'
+          ? app.use((request: any, response: any, next: any) =>
+              request.headers['x-guest']
+                ? wrapJson((body) => instanceToPlain(body))({
+                    use: (f: any) => f(request, response, next),
+                  })
+                : next(),
+            )
+          : fastifyOf(app).addHook('onRequest', async (request: any, reply: any) => {
+              if (request.headers['x-guest'])
+                reply.serializer((b: any) => JSON.stringify(instanceToPlain(b)));
+            });
+      const build = returning(definition, () => new User(), hide);
+      const answers = await expectSame(adapter, build, '/', ['/', { 'x-guest': '1' }], '/');
+      expect(answers.map(({ text }) => text.includes('passwordHash'))).toEqual([true, false, true]);
+    },
+  );
 
   test.each<[string, () => unknown]>([
     ['text', () => '<p>Crème</p>'.repeat(200)],
@@ -302,7 +360,6 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     ['an Observable', () => of({ a: 1 }, { a: 2 })],
     ['a field named __proto__', () => JSON.parse('{"__proto__":{"a":1}}')],
     ['a Date, a Map and NaN', () => ({ at: new Date(0), map: new Map([[1, 2]]), mean: NaN })],
-    ['promises in a list', () => [Promise.resolve(1)]],
   ])('%s is sent as it was', async (_, make) => {
     const [answer] = await expectSame(adapter, returning(bare, make), '/');
     expect(answer).toMatchObject({ status: 200, tier: 'redis' });
@@ -317,9 +374,37 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
 
   test('a view is never given an instance that has lost its class', async () => {
     const view = (rows: unknown) => instanceToPlain(rows);
-    const build = (cached: any) =>
-      returning(bare, () => [new User()])((each: any) => cached(each, { view }));
-    await expectRefusal(adapter, build, '/', ADD_CODEC);
+    const build = returning(bare, () => [new User()]);
+    const { http, uncached } = await apps.start({
+      adapter,
+      ...build((each: any) => Cached(each, { audience: 'everyone', view })),
+    });
+    for (let count = 0; count < 2; count++)
+      await http.get('/').expect(200, /^(?!.*secret).*Hello Ada/);
+    expect(uncached).toEqual([expect.stringMatching(ADD_CODEC), uncached[0]]);
+  });
+
+  test("an interceptor is given the handler's Date, though the warmer has stored its text", async () => {
+    const warmed = defineCache<void, any>({ name: 'warmed', fresh: '10m', warm: [undefined] });
+    const row = () => ({ at: new Date(5) });
+    @Injectable()
+    class Rows {
+      @Loads(warmed) find() {
+        return row();
+      }
+    }
+    const start = async (configure?: (app: any) => unknown) => {
+      const options = returning(warmed, row, configure)(forEveryone);
+      const { http, cache } = await apps.start({ adapter, providers: [Rows], ...options });
+      await waitUntil(() => cache.peek(warmed, undefined), 'the warmer');
+      return http;
+    };
+    await (
+      await start(intercepting(mapping(({ at }) => [at.getTime()])))
+    )
+      .get('/')
+      .expect(200, [5]);
+    await (await start()).get('/').expect('cache-status', /hit/).expect(200, /1970/);
   });
 
   test('a decimal behind an interceptor needs a codec, and then comes back as itself', async () => {
@@ -336,18 +421,18 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
       mapping(({ price, note }) => [price instanceof Decimal, price, note === undefined]),
     );
     const row = () => ({ price: new Decimal('1.50'), note: undefined });
-    await expectRefusal(adapter, returning(bare, row, format), '/', /classCodec\(\[Decimal\]\)/);
-    const priced = defineCache({ name: 'priced', fresh: '10m', codec: classCodec([Decimal]) });
+    await expectUncached(adapter, returning(bare, row, format), '/', /classCodec\(\{ Decimal \}\)/);
+    const priced = defineCache({ name: 'priced', fresh: '10m', codec: classCodec({ Decimal }) });
     expect(await expectHidden(returning(priced, row, format))).toEqual([true, '1.50', true]);
   });
 
-  test("a codec that would reshape the route's body is refused", async () => {
+  test("a codec that would reshape the route's body is not used", async () => {
     const codec = {
       encode: (body: object) => body,
       decode: (json: object) => Object.assign(new User(), json),
     };
     const shaped = defineCache({ name: 'shaped', fresh: '10m', codec });
-    await expectRefusal(
+    await expectUncached(
       adapter,
       returning(shaped, () => ({ a: 1 })),
       '/',
@@ -355,19 +440,36 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     );
   });
 
-  test('a file is refused, and closed', async () => {
-    const streams: { destroyed: boolean }[] = [];
-    const file = () => {
-      const stream = createReadStream('package.json');
-      streams.push(stream);
-      return new StreamableFile(stream);
-    };
-    await expectRefusal(adapter, returning(bare, file), '/', /StreamableFile.* Return plain data/);
-    expect(new Set(streams.map(({ destroyed }) => destroyed))).toEqual(new Set([true]));
+  test('each caller gets a file of its own', async () => {
+    const build = returning(bare, () => new StreamableFile(createReadStream('package.json')));
+    const { text } = await expectUncached(
+      adapter,
+      build,
+      '/',
+      /StreamableFile.* Return plain data/,
+    );
+    expect(text).toContain('marketplace-catalog');
+  });
+
+  test('a file that a refresh has opened for nobody is closed', async () => {
+    const lasting = defineCache({ name: 'lasting', fresh: '10m', staleUntil: '1h' });
+    const source = new Source(['rows']);
+    const { http, cache } = await apps.start({
+      adapter,
+      ...returning(lasting, source.load)(forEveryone),
+    });
+    await http.get('/');
+    await cache.expire(lasting, undefined);
+    const stream = createReadStream('package.json');
+    source.value = new StreamableFile(stream);
+    const gate = source.pauseNext();
+    await http.get('/').expect(200, ['rows']);
+    gate.open();
+    await waitUntil(() => stream.destroyed, 'the file to close');
   });
 });
 
-test('a handler that reaches its response through the request is refused', async () => {
+test('a handler that reaches its response through the request runs for each request', async () => {
   const build = (cached: any) => {
     @Controller()
     class Counted {
@@ -378,5 +480,22 @@ test('a handler that reaches its response through the request is refused', async
     }
     return { controllers: [Counted] };
   };
-  await expectRefusal('Express', build, '/', /changed its response's status or headers/);
+  await expectUncached('Express', build, '/', /changed its response's status or headers/);
+});
+
+test.each<[string, (text: string) => string]>([
+  ['says nothing', () => ''],
+  ['names the hooks otherwise', (text) => text.replaceAll('(preSerialization)', '<before JSON>')],
+  ['gives each hook a line', (text) => text.replaceAll('","', '"]\n(preSerialization) "')],
+])("a hook that redacts a body still runs if Fastify's printRoutes %s", async (_, reword) => {
+  const configure = (app: any) => {
+    const fastify = fastifyOf(app);
+    const print = fastify.printRoutes.bind(fastify);
+    fastify.printRoutes = (options: object) => reword(print(options));
+    fastify.addHook('preSerialization', async (_: any, __: any, body: any) => dropHash(body));
+  };
+  const build = returning(bare, () => ({ id: 1, passwordHash: 'secret' }), configure);
+  expect(await expectSame('Fastify', build, '/')).toMatchObject([
+    { text: '{"id":1}', tier: 'redis' },
+  ]);
 });

@@ -1,0 +1,155 @@
+import {
+  Inject,
+  Injectable,
+  Logger,
+  Optional,
+  ServiceUnavailableException,
+  type CallHandler,
+  type ExecutionContext,
+  type NestInterceptor,
+  type Type,
+} from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
+import type { Observable } from 'rxjs';
+import type { CacheUnavailableError } from '../core/errors.js';
+import { andThen, type Eventual } from '../core/eventual.js';
+import type { Audience } from '../core/key.js';
+import { isSent, type Reply, type Request } from '../http/transport.js';
+import { openApps, type Bindings } from './bindings.js';
+import type { Result } from './entries.js';
+import { READ, viewOf, type Handler, type Intercepted } from './handler.js';
+import { BINDINGS, CACHED_ROUTE, type RouteSpec } from './metadata.js';
+import { RouteInputs } from './route-inputs.js';
+import { RouteCall, type Route } from './route.js';
+
+/**
+ * Caches the routes that have `@Cached`, which applies it, and does nothing on any other. Replace it
+ * with `overrideInterceptor`, and nothing is cached.
+ *
+ * An interceptor runs before the pipes, and the key needs what comes out of them. So it leaves its
+ * read with the response, and the handler's wrapper calls that back. Guards, other interceptors and
+ * pipes all run as they would with no cache.
+ */
+@Injectable()
+export class StampedeCacheInterceptor implements NestInterceptor {
+  /** Missing, or a test's mock, in an app without the module. */
+  @Optional()
+  @Inject(BINDINGS)
+  private readonly bindings?: unknown;
+  private hasWarned: boolean = false;
+
+  constructor(protected readonly reflector: Reflector) {}
+
+  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const route = this.routeOf(context);
+    const reply = context.getArgByIndex<Intercepted>(1);
+    if (route && !reply[READ]) {
+      route.transport.prepare(reply);
+      reply[READ] = (args, handler) =>
+        andThen(route.transport.admit(), () => this.read(context, route, args, handler));
+    }
+    return next.handle();
+  }
+
+  /** Whether this request may use the cache. By default, as the option `when` says. */
+  protected isCacheable(request: unknown, { when }: Pick<RouteSpec, 'when'>): boolean {
+    return !when || when(request);
+  }
+
+  /** Who may share this request's answer, or `undefined` for everyone. If it throws, nobody does. */
+  protected audienceOf(
+    request: unknown,
+    { audience }: Pick<RouteSpec, 'audience'>,
+  ): Audience | undefined {
+    if (audience === 'everyone') return undefined;
+    const named = audience(request);
+    if (Array.isArray(named) ? named.length > 0 && named.every(isName) : isName(named))
+      return named;
+    throw new TypeError(
+      "Its audience named nobody for this request. Return a name such as 'guest', or leave such requests out with the option when.",
+    );
+  }
+
+  private routeOf(context: ExecutionContext): Route | undefined {
+    const spec = this.reflector.get<RouteSpec | undefined>(CACHED_ROUTE, context.getHandler());
+    if (!spec || context.getType() !== 'http') return undefined;
+    const bindings = this.bindings as Bindings;
+    if (openApps.has(bindings)) return bindings.routeOf(spec, context.getClass());
+    if (openApps.size > 0 || this.hasWarned) return undefined;
+    this.hasWarned = true;
+    const message = `@Cached ${spec.name} runs uncached: import StampedeCacheModule.forRoot().`;
+    new Logger('StampedeCache').warn(message);
+  }
+
+  private read(
+    context: ExecutionContext,
+    route: Route,
+    args: unknown[],
+    handler: Handler,
+  ): unknown {
+    const { spec, entries, pipeline } = route;
+    const [request, reply] = context.getArgs<[Request, Reply]>();
+    const inputs = new RouteInputs(spec, pipeline.parameters, args, request);
+    const call = new RouteCall(spec, handler, inputs, reply, this.isUnseen(context, route, reply));
+
+    // 1. The audience is named only now, since another interceptor may have set the user.
+    // 2. The entry is read, and the handler is its loader.
+    const result = entries.read(call, () =>
+      this.isCacheable(request, spec)
+        ? inputs.key(entries, this.audienceOf(request, spec), pipeline.pathNames)
+        : undefined,
+    );
+
+    // 3. The request gets what the handler would have returned or thrown.
+    if (!(result instanceof Promise)) return this.respond(route, call, result);
+    return result.then(
+      (settled) => this.respond(route, call, settled),
+      (error: unknown) => this.fail(reply, error),
+    );
+  }
+
+  private respond(route: Route, call: RouteCall, result: Result | undefined): Eventual<unknown> {
+    const { reply, inputs } = call;
+    if (!result) {
+      if (!isSent(reply)) route.headers.addBypassTo(reply);
+      return call.uncached().then((value) => viewOf(route.spec, value, inputs.merged));
+    }
+    if (isSent(reply)) return undefined; // An interceptor's timeout has answered it.
+    route.headers.addTo(reply, result.answer, result.key.audience === undefined);
+    return route.bodyFor(result, call);
+  }
+
+  private fail(reply: Reply, error: unknown): never {
+    if (!isUnavailable(error) || isSent(reply)) throw error;
+    reply.header('retry-after', String(Math.ceil(error.retryAfterMs / 1000)));
+    throw new ServiceUnavailableException(error.message, { cause: error });
+  }
+
+  /** Whether no code of the app's lies between the handler and the JSON. False in doubt. */
+  private isUnseen(context: ExecutionContext, route: Route, reply: Reply): boolean {
+    const { spec, pipeline, transport } = route;
+    return (
+      // A decorator above `@Cached` and a tracing SDK both hand Nest a wrapper of the handler.
+      context.getHandler() === spec.wrapper &&
+      passesBodiesOn(this) &&
+      pipeline.interceptors.every(passesBodiesOn) &&
+      pipeline.hasStockAdapter &&
+      transport.sendsUnseen(reply)
+    );
+  }
+}
+
+/** True of this class and its instances, and of subclasses that leave `intercept` alone. */
+function passesBodiesOn(interceptor: object): boolean {
+  const instance = ((interceptor as Type).prototype ?? interceptor) as Partial<NestInterceptor>;
+  return instance.intercept === StampedeCacheInterceptor.prototype.intercept;
+}
+
+function isName(part: unknown): boolean {
+  return part !== undefined && part !== null && part !== '' && typeof part !== 'object';
+}
+
+/** By name, since the module may be from another copy of this package. */
+function isUnavailable(error: unknown): error is CacheUnavailableError {
+  return (error as Error | undefined)?.name === 'CacheUnavailableError';
+}
