@@ -329,3 +329,18 @@ tests:
             exp_annotations:
               summary: Redis keeps failing commands from 1 of the pods.
               runbook: docs/runbook.md#redisrefusingcommands
+
+  - name: Calls that keep running uncached fire, but not a single one
+    interval: 1m
+    input_series:
+      - series: catalog_cache_uncached_calls_total{job="catalog", instance="a", cache="categories"}
+        values: 0 0 1x13 1+30x10
+    alert_rule_test:
+      - { eval_time: 7m, alertname: CallsUncached, exp_alerts: [] }
+      - eval_time: 24m
+        alertname: CallsUncached
+        exp_alerts:
+          - exp_labels: { severity: warning, cache: categories }
+            exp_annotations:
+              summary: Values of categories cannot be cached, so each call reads Postgres.
+              runbook: docs/runbook.md#callsuncached

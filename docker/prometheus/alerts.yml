@@ -104,6 +104,15 @@ groups:
           summary: The auditor found cached listings that differ from Postgres.
           runbook: docs/runbook.md#cachedpriceswrong
 
+      - alert: CallsUncached
+        expr: sum by (cache) (rate(catalog_cache_uncached_calls_total{job="catalog"}[5m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Values of {{ $labels.cache }} cannot be cached, so each call reads Postgres.
+          runbook: docs/runbook.md#callsuncached
+
       - alert: RedisUnreachable
         expr: sum(catalog_cache_redis_circuit_open{job="catalog"}) > 0
         for: 30s

@@ -1,5 +1,6 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { APP_FILTER, APP_PIPE } from '@nestjs/core';
+import { ScheduleModule } from '@nestjs/schedule';
 import { AdminModule } from './admin/admin.module.js';
 import { AuditModule } from './audit/audit.module.js';
 import { AdminGuard } from './auth/admin.guard.js';
@@ -24,6 +25,7 @@ import { TrendingModule } from './trending/trending.module.js';
 /** No guard or interceptor is global: one would make cached routes private, or slower. */
 @Module({
   imports: [
+    ScheduleModule.forRoot(),
     DatabaseModule,
     MetricsModule,
     OutboxModule,

@@ -1,12 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import {
-  type BeforeApplicationShutdown,
-  Injectable,
-  Logger,
-  type OnApplicationBootstrap,
-} from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { Counter, Registry } from 'prom-client';
 import { type SampledEntry, StampedeCache } from '#cache';
+import { Job } from '../jobs/job.js';
 import { listingCache } from '../listings/listings.cache.js';
 import { ListingsRepository } from '../listings/listings.repository.js';
 import type { StoredListing } from '../listings/listings.schemas.js';
@@ -25,11 +21,10 @@ const SAMPLE_SIZE = 20;
  * By the last step, every write that the read saw has been delivered.
  */
 @Injectable()
-export class PriceAuditor implements OnApplicationBootstrap, BeforeApplicationShutdown {
+export class PriceAuditor {
   private readonly logger: Logger = new Logger(PriceAuditor.name);
   private readonly checks: Counter;
   private readonly mismatches: Counter;
-  private timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly cache: StampedeCache,
@@ -43,18 +38,13 @@ export class PriceAuditor implements OnApplicationBootstrap, BeforeApplicationSh
     this.mismatches = counter('mismatches', 'Cached listings that differed from Postgres.');
   }
 
-  onApplicationBootstrap(): void {
-    // An outage has its own logs and alerts, and shows here as a lack of checks.
-    const audit = (): Promise<void> => this.audit().catch(() => undefined);
-    this.timer = setTimeout(() => void audit().then(() => this.timer?.refresh()), EVERY_MS);
+  /** An outage has its own logs and alerts, and shows here as a lack of checks. */
+  @Job('price-auditor', EVERY_MS)
+  async run(): Promise<void> {
+    await this.audit().catch(() => undefined);
   }
 
-  beforeApplicationShutdown(): void {
-    clearTimeout(this.timer);
-    this.timer = undefined;
-  }
-
-  async audit(): Promise<void> {
+  private async audit(): Promise<void> {
     const admin = this.cache.admin().find(({ name }) => name === listingCache.name)!;
     const entries = await admin.sample(SAMPLE_SIZE);
     if (entries.length === 0) return;

@@ -11,6 +11,7 @@ import {
   categoryTrendingCache,
   trendingCache,
 } from '../trending/trending.caches.js';
+import { Warmer } from './warmer.js';
 
 /** Connections that loaders can never take, so that writes go on through a storm of misses. */
 const KEPT_FOR_WRITES = 2;
@@ -39,6 +40,7 @@ function cacheOptions(
     },
     storeTrustLeft: (identity) => trust.left(identity),
     sourceStamp: () => life.current,
+    warmTimer: false,
     metrics: { registry, prefix: 'catalog_' },
   };
 }
@@ -51,5 +53,6 @@ function cacheOptions(
       useFactory: cacheOptions,
     }),
   ],
+  providers: [Warmer],
 })
 export class CachingModule {}

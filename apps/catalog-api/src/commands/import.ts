@@ -1,7 +1,6 @@
 import { open } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
-import { setFlagsFromString } from 'node:v8';
 import { Database } from '../database/database.js';
 import { assertMigrated } from '../database/migrations.js';
 import { importCsv, type Observer, type Summary } from '../import/import.js';
@@ -13,8 +12,6 @@ const PROGRESS_EVERY_MS = 2000;
 
 export async function run(table: TableName, file: string, options: ImportOptions): Promise<void> {
   const startedAt = performance.now();
-  // Little stays alive for long, yet V8 would let the heap grow to four times that before it collects.
-  setFlagsFromString('--heap-growing-percent=50');
   const database = new Database({ url: readDatabaseUrl(readEnvironment()), poolMax: 1 });
   const input = await openInput(file);
   try {

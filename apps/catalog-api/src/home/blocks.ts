@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { LRUCache } from 'lru-cache';
 import type { CachedValue } from '#cache';
+import { Bodies } from '#cache/http/bodies.js';
+import { Representation } from '#cache/http/representation.js';
 import { type CachedListing, CachedListings } from '../listings/cached-listings.js';
 import type { HomeRanking } from '../trending/rankings.js';
 import type { Home, HomeListing, HomeQuery } from './home.schemas.js';
@@ -8,14 +9,14 @@ import { MOST_IN_A_BATCH, type Records, type Shelf, Shelves } from './shelves.js
 
 type Ranking = CachedValue<HomeRanking>;
 
-/** A finished body, with all the records that it depends on. */
-interface Block {
+/** All that a body depends on. */
+interface Sources {
+  readonly ranking: WeakRef<Ranking>;
   readonly ids: readonly string[];
   readonly records: readonly (CachedListing | undefined)[];
-  readonly body: Buffer;
 }
 
-const BYTES_PER_RANKING = 2 * 2 ** 20;
+const MOST_BYTES = 16 * 2 ** 20;
 
 /**
  * Makes the bodies of `/home`. Each request reads its listings anew. The cache gives the very same
@@ -23,42 +24,31 @@ const BYTES_PER_RANKING = 2 * 2 ** 20;
  */
 @Injectable()
 export class Blocks {
-  /** The last block of each size. They go with their ranking. */
-  private readonly last: WeakMap<Ranking, LRUCache<string, Block>> = new WeakMap();
+  private readonly bodies: Bodies<Sources> = new Bodies(MOST_BYTES);
 
   constructor(
     private readonly listings: CachedListings,
     private readonly shelves: Shelves,
   ) {}
 
-  async withPrices(ranking: Ranking, query: HomeQuery): Promise<Buffer> {
-    const [bySize, size] = [this.lastOf(ranking), `${query.categories}x${query.listings}`];
-    const last = bySize.get(size);
+  async withPrices(ranking: Ranking, query: HomeQuery): Promise<Representation> {
+    const name = `${query.window} ${query.categories}x${query.listings}`;
+    const kept = this.bodies.get(name);
+    const last = kept?.sources.ranking.deref() === ranking ? kept.sources : undefined;
     const current = last ? await this.listings.findMany(last.ids) : [];
-    if (last?.records.every((record, index) => record === current[index])) return last.body;
+    if (last?.records.every((record, at) => record === current[at])) return kept!.representation;
 
     const read: Records = new Map(last?.ids.map((id, index) => [id, current[index]]));
     const { listings, ids } = await this.shelves.fill(shelvesOf(ranking, query), read);
     const body = bodyOf(ranking, listings);
+    if (ids.length > MOST_IN_A_BATCH) return body;
     const records = ids.map((id) => read.get(id));
-    bySize.set(size, ids.length <= MOST_IN_A_BATCH ? { ids, records, body } : undefined);
-    return body;
+    return this.bodies.keep(name, { ranking: new WeakRef(ranking), ids, records }, body);
   }
 
-  withoutPrices(ranking: Ranking, query: HomeQuery): Buffer {
+  withoutPrices(ranking: Ranking, query: HomeQuery): Representation {
     const listings = shelvesOf(ranking, query).map((shelf) => this.shelves.withoutPrices(shelf));
     return bodyOf(ranking, listings);
-  }
-
-  private lastOf(ranking: Ranking): LRUCache<string, Block> {
-    let bySize = this.last.get(ranking);
-    if (bySize) return bySize;
-    bySize = new LRUCache({
-      maxSize: BYTES_PER_RANKING,
-      sizeCalculation: ({ body }) => body.length,
-    });
-    this.last.set(ranking, bySize);
-    return bySize;
   }
 }
 
@@ -68,7 +58,10 @@ function shelvesOf({ categories, leaders }: Ranking, query: HomeQuery): Shelf[] 
     .map(({ slug }, index) => ({ slug, leaders: leaders[index]!, size: query.listings }));
 }
 
-function bodyOf({ window, generatedAt, categories }: Ranking, shown: HomeListing[][]): Buffer {
+function bodyOf(
+  { window, generatedAt, categories }: Ranking,
+  shown: HomeListing[][],
+): Representation {
   const filled = shown.map((listings, index) => ({ ...categories[index]!, listings }));
-  return Buffer.from(JSON.stringify({ window, generatedAt, categories: filled } satisfies Home));
+  return Representation.json({ window, generatedAt, categories: filled } satisfies Home);
 }

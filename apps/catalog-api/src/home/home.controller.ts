@@ -21,6 +21,6 @@ export class HomeController {
   ): Promise<Buffer> {
     const { body, cacheStatus } = await this.home.read(query);
     void reply.header('cache-status', cacheStatus).type('application/json; charset=utf-8');
-    return body;
+    return body.bodies.identity;
   }
 }

@@ -1,5 +1,6 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { StampedeCache } from '#cache';
+import type { Representation } from '#cache/http/representation.js';
 import { type LogThrottle, logThrottle } from '#cache/log-throttle.js';
 import { trendingCache } from '../trending/trending.caches.js';
 import { TrendingService } from '../trending/trending.service.js';
@@ -22,7 +23,7 @@ export class HomeService {
   ) {}
 
   /** `body` is the block as JSON, and `cacheStatus` is about its ranking. */
-  async read(query: HomeQuery): Promise<{ body: Buffer; cacheStatus: string }> {
+  async read(query: HomeQuery): Promise<{ body: Representation; cacheStatus: string }> {
     const args = { window: query.window };
     const { value: ranking, cacheStatus } = await this.cache.getOrLoadWithStatus(
       trendingCache,

@@ -6,8 +6,7 @@ import { ApiProblem, notFound } from '../http/problem.js';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
 import { DeleteRecord, GetRecord, PatchBatch, PatchRecord, PostBatch } from '../records/routes.js';
-import { CachedListings } from './cached-listings.js';
-import { foundListings } from './found-listings.js';
+import { FoundListings } from './found-listings.js';
 import { listingCache } from './listings.cache.js';
 import { ListingsRepository } from './listings.repository.js';
 import {
@@ -28,7 +27,7 @@ import {
 export class ListingsController {
   constructor(
     private readonly listings: ListingsRepository,
-    private readonly cached: CachedListings,
+    private readonly found: FoundListings,
   ) {}
 
   @Get()
@@ -42,9 +41,9 @@ export class ListingsController {
     @Query({ schema: idsQuery }) { ids }: IdsQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Buffer> {
-    const body = foundListings(ids, await this.cached.findMany(ids));
+    const body = await this.found.bodyFor(ids);
     void reply.type('application/json; charset=utf-8');
-    return Buffer.from(body);
+    return body.bodies.identity;
   }
 
   @GetRecord('Get a listing', storedListingSchema)

@@ -5,13 +5,11 @@ import {
   type OnApplicationShutdown,
 } from '@nestjs/common';
 import { type LogThrottle, logThrottle } from '#cache/log-throttle.js';
-import { LogPruner } from './log-pruner.js';
 import { LogReader, type Reach } from './log-reader.js';
 import type { Change, Subject } from './outbox.repository.js';
 import { TRUST_MS } from './redis-trust.js';
 
 const POLL_MS = 250;
-const PRUNE_MS = 1000;
 /** Enough to start a cursor, empty its cache and read on. */
 const MOST_PASSES = 3;
 /** Timers round to milliseconds, and two machines' clocks tick at slightly different rates. */
@@ -26,12 +24,8 @@ export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdow
   private running: Promise<unknown> = Promise.resolve();
   private next: Promise<Reach> | undefined;
   private poll: NodeJS.Timeout | undefined;
-  private prunedAt: number = -Infinity;
 
-  constructor(
-    private readonly reader: LogReader,
-    private readonly pruner: LogPruner,
-  ) {}
+  constructor(private readonly reader: LogReader) {}
 
   /** Whether the last pass could read the log. */
   get reachesPostgres(): boolean {
@@ -43,7 +37,7 @@ export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdow
     this.poll = setInterval(() => void this.nextPass(), POLL_MS);
   }
 
-  /** The last hook, so that requests can drain first. */
+  /** The last hook, so that requests can drain first. A scheduled job would stop before they have. */
   onApplicationShutdown(): void {
     clearInterval(this.poll);
   }
@@ -81,9 +75,7 @@ export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdow
   private nextPass(): Promise<Reach> {
     this.next ??= this.running.then(() => {
       this.next = undefined;
-      const pass = this.pass().catch((error: unknown) => this.report(error));
-      this.running = pass.then(() => this.pruneIfDue()).catch((error) => this.report(error));
-      return pass;
+      return (this.running = this.pass().catch((error: unknown) => this.report(error)));
     });
     return this.next;
   }
@@ -94,13 +86,6 @@ export class OutboxRelay implements OnApplicationBootstrap, OnApplicationShutdow
       reach = await this.reader.pass([]);
     }
     return reach;
-  }
-
-  private async pruneIfDue(): Promise<void> {
-    const { position } = this.reader;
-    if (!position || performance.now() - this.prunedAt < PRUNE_MS) return;
-    this.prunedAt = performance.now();
-    await this.pruner.prune(position);
   }
 
   private report(error: unknown): Reach {
