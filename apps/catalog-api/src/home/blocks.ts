@@ -63,5 +63,6 @@ function bodyOf(
   shown: HomeListing[][],
 ): Representation {
   const filled = shown.map((listings, index) => ({ ...categories[index]!, listings }));
-  return Representation.json({ window, generatedAt, categories: filled } satisfies Home);
+  const home: Home = { window, generatedAt, categories: filled };
+  return Representation.json(JSON.stringify(home));
 }

@@ -6,7 +6,8 @@ import { ApiProblem, notFound } from '../http/problem.js';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
 import { DeleteRecord, GetRecord, PatchBatch, PatchRecord, PostBatch } from '../records/routes.js';
-import { FoundListings } from './found-listings.js';
+import { CachedListings } from './cached-listings.js';
+import { foundListings } from './found-listings.js';
 import { listingCache } from './listings.cache.js';
 import { ListingsRepository } from './listings.repository.js';
 import {
@@ -27,7 +28,7 @@ import {
 export class ListingsController {
   constructor(
     private readonly listings: ListingsRepository,
-    private readonly found: FoundListings,
+    private readonly cached: CachedListings,
   ) {}
 
   @Get()
@@ -41,9 +42,9 @@ export class ListingsController {
     @Query({ schema: idsQuery }) { ids }: IdsQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Buffer> {
-    const body = await this.found.bodyFor(ids);
+    const body = foundListings(ids, await this.cached.findMany(ids));
     void reply.type('application/json; charset=utf-8');
-    return body.bodies.identity;
+    return Buffer.from(body);
   }
 
   @GetRecord('Get a listing', storedListingSchema)

@@ -38,12 +38,13 @@ export class ExpressTransport implements Transport {
   offer(response: Response, representation: Representation): void {
     if (!this.isStock(response)) return;
     const { json, send } = response;
-    response.json = (body) => {
+    // Named first: V8 takes a function that is assigned straight to a property for long-lived.
+    const sendText: Send = (body) => {
       if (body === undefined || body !== representation.body) return json.call(response, body);
       defaultType(response, 'application/json');
       return response.send(representation.text);
     };
-    response.send = (payload) => {
+    const sendBytes: Send = (payload) => {
       if (!canFinish(response, representation, payload)) return send.call(response, payload);
       // Express adds the charset for text, and would not for bytes.
       if (!defaultType(response, 'text/html').endsWith('charset=utf-8')) {
@@ -54,6 +55,8 @@ export class ExpressTransport implements Transport {
       sending?.catch((error: Error) => response.destroy(error));
       return response;
     };
+    response.json = sendText;
+    response.send = sendBytes;
   }
 
   beforeSending(reply: Reply, check: (reply: Reply) => void): void {
@@ -61,11 +64,12 @@ export class ExpressTransport implements Transport {
     onHeaders(response, () => check(reply));
     // A session sets its cookie in a listener that runs after this one.
     const setHeader = response.setHeader.bind(response);
-    response.setHeader = (name, value) => {
+    const setAndCheck: ServerResponse['setHeader'] = (name, value) => {
       setHeader(name, value);
       if (name.toLowerCase() === 'set-cookie') check(reply);
       return response;
     };
+    response.setHeader = setAndCheck;
   }
 
   private isStock(response: Response): boolean {

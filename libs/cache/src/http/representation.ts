@@ -33,7 +33,15 @@ export function encodingFor(acceptEncoding: string | undefined): Encoding {
   return acceptEncoding ? negotiated.memo(acceptEncoding) : 'identity';
 }
 
+/** The JSON of the objects that requests share. */
 const TEXTS = new WeakMap<object, string>();
+
+/** The JSON of an object that never changes, such as a cached value. It is written only once. */
+export function jsonOf(shared: object): string {
+  let text = TEXTS.get(shared);
+  if (text === undefined) TEXTS.set(shared, (text = JSON.stringify(shared)));
+  return text;
+}
 
 /** A finished response body. Each compressed form is made once, on demand, off the main thread. */
 export class Representation {
@@ -59,19 +67,19 @@ export class Representation {
     if (typeof body === 'string') return new Representation(body, body);
     if (typeof body !== 'object' || body === null || ArrayBuffer.isView(body)) return undefined;
     try {
-      const text = JSON.stringify(body);
-      if (isShared) TEXTS.set(body, text);
-      return new Representation(isShared ? body : undefined, text);
+      return isShared
+        ? new Representation(body, jsonOf(body))
+        : Representation.json(JSON.stringify(body));
     } catch {
       return undefined; // The app's interceptors may yet make JSON of it.
     }
   }
 
-  static json(body: object): Representation {
-    return new Representation(undefined, JSON.stringify(body));
+  static json(text: string): Representation {
+    return new Representation(undefined, text);
   }
 
-  /** The JSON of a representation's own `body`. */
+  /** The JSON of a shared body, if it has been written. */
   static textOf(body: unknown): string | undefined {
     return TEXTS.get(body as object);
   }

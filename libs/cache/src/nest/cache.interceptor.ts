@@ -17,7 +17,7 @@ import type { Audience } from '../core/key.js';
 import { isSent, type Reply, type Request } from '../http/transport.js';
 import { openApps, type Bindings } from './bindings.js';
 import type { Result } from './entries.js';
-import { READ, viewOf, type Handler, type Intercepted } from './handler.js';
+import { READ, viewOf, type Handler, type Intercepted, type Read } from './handler.js';
 import { BINDINGS, CACHED_ROUTE, type RouteSpec } from './metadata.js';
 import { RouteInputs } from './route-inputs.js';
 import { RouteCall, type Route } from './route.js';
@@ -45,8 +45,10 @@ export class StampedeCacheInterceptor implements NestInterceptor {
     const reply = context.getArgByIndex<Intercepted>(1);
     if (route && !reply[READ]) {
       route.transport.prepare(reply);
-      reply[READ] = (args, handler) =>
+      // Named first: V8 takes a function that is assigned straight to a property for long-lived.
+      const read: Read = (args, handler) =>
         andThen(route.transport.admit(), () => this.read(context, route, args, handler));
+      reply[READ] = read;
     }
     return next.handle();
   }

@@ -7,6 +7,7 @@ import { parametersOf } from './parameters.js';
 import { RouteInputs } from './route-inputs.js';
 
 export type Handler = (args: unknown[]) => unknown;
+export type Read = (args: unknown[], handler: Handler) => unknown;
 
 /** Where an interceptor leaves a function that is to be called, after the pipes, in the handler's place. */
 export const READ = Symbol.for('nestjs-stampede-cache read');
@@ -15,7 +16,7 @@ export interface Intercepted extends Reply {
   /** Fastify's name for it, and Express's. */
   readonly request?: Request;
   readonly req?: Request;
-  [READ]?: (args: unknown[], handler: Handler) => unknown;
+  [READ]?: Read;
 }
 
 /** Runs in the place of a `@Cached` handler. It knows nothing of caching. */
