@@ -17,7 +17,7 @@ import type { Audience } from '../core/key.js';
 import { isSent, type Reply, type Request } from '../http/transport.js';
 import { openApps, type Bindings } from './bindings.js';
 import type { Result } from './entries.js';
-import { READ, viewOf, type Handler, type Intercepted, type Read } from './handler.js';
+import { READ, viewOf, type Intercepted, type Read } from './handler.js';
 import { BINDINGS, CACHED_ROUTE, type RouteSpec } from './metadata.js';
 import { RouteInputs } from './route-inputs.js';
 import { RouteCall, type Route } from './route.js';
@@ -42,12 +42,22 @@ export class StampedeCacheInterceptor implements NestInterceptor {
 
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const route = this.routeOf(context);
-    const reply = context.getArgByIndex<Intercepted>(1);
+    const [request, reply] = context.getArgs<[Request, Intercepted]>();
     if (route && !reply[READ]) {
       route.transport.prepare(reply);
-      // Named first: V8 takes a function that is assigned straight to a property for long-lived.
+      // A decorator above `@Cached` and a tracing SDK both hand Nest a wrapper of the handler.
+      const isWrapped = context.getHandler() !== route.spec.wrapper;
+      // It must not hold `context`, nor be assigned unnamed: V8 would take either for long-lived.
       const read: Read = (args, handler) =>
-        andThen(route.transport.admit(), () => this.read(context, route, args, handler));
+        andThen(route.transport.admit(), () => {
+          const inputs = new RouteInputs(route.spec, route.pipeline.parameters, args, request);
+          const isUnseen = !isWrapped && this.isUnseen(route, reply);
+          return this.read(
+            route,
+            request,
+            new RouteCall(route.spec, handler, inputs, reply, isUnseen),
+          );
+        });
       reply[READ] = read;
     }
     return next.handle();
@@ -83,16 +93,9 @@ export class StampedeCacheInterceptor implements NestInterceptor {
     new Logger('StampedeCache').warn(message);
   }
 
-  private read(
-    context: ExecutionContext,
-    route: Route,
-    args: unknown[],
-    handler: Handler,
-  ): unknown {
+  private read(route: Route, request: Request, call: RouteCall): unknown {
     const { spec, entries, pipeline } = route;
-    const [request, reply] = context.getArgs<[Request, Reply]>();
-    const inputs = new RouteInputs(spec, pipeline.parameters, args, request);
-    const call = new RouteCall(spec, handler, inputs, reply, this.isUnseen(context, route, reply));
+    const { inputs, reply } = call;
 
     // 1. The audience is named only now, since another interceptor may have set the user.
     // 2. The entry is read, and the handler is its loader.
@@ -128,11 +131,8 @@ export class StampedeCacheInterceptor implements NestInterceptor {
   }
 
   /** Whether no code of the app's lies between the handler and the JSON. False in doubt. */
-  private isUnseen(context: ExecutionContext, route: Route, reply: Reply): boolean {
-    const { spec, pipeline, transport } = route;
+  private isUnseen({ pipeline, transport }: Route, reply: Reply): boolean {
     return (
-      // A decorator above `@Cached` and a tracing SDK both hand Nest a wrapper of the handler.
-      context.getHandler() === spec.wrapper &&
       passesBodiesOn(this) &&
       pipeline.interceptors.every(passesBodiesOn) &&
       pipeline.hasStockAdapter &&
