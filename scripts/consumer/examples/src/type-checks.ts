@@ -1,5 +1,12 @@
 // Only compiled, never run.
-import { Cacheable, defineCache, Invalidates, type StampedeCache } from 'nestjs-stampede-cache';
+import {
+  Cacheable,
+  defineCache,
+  Invalidates,
+  InvalidatesAll,
+  InvalidatesTag,
+  type StampedeCache,
+} from 'nestjs-stampede-cache';
 import type { User } from './entities.js';
 import { user } from './users.service.js';
 
@@ -29,9 +36,16 @@ defineCache<{ id: number }>({ name: 'keyless', fresh: '1m' });
 
 export class Decorated {
   @Invalidates(user, (row: { id: string }) => row.id)
+  @InvalidatesAll(user)
+  @InvalidatesTag((row: { id: string }) => [`user:${row.id}`])
   async save(_row: User, _options?: object): Promise<void> {}
 
-  @Cacheable(user, { args: (_: unknown, id: string) => id })
+  @Cacheable(user, { when: (id) => id.length > 0 })
+  async find(_id: string): Promise<User | null> {
+    return null;
+  }
+
+  @Cacheable(user, { args: (_: unknown, id: string) => id, when: (_, id) => id.length > 0 })
   async resolve(_parent: object, _id: string): Promise<User | null> {
     return null;
   }

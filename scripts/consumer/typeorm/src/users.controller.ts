@@ -9,7 +9,7 @@ const profile = defineCache<{ id: string }, User>({
   name: 'profile',
   key: ({ id }) => [id],
   fresh: '5m',
-  codec: classCodec([User, Team]),
+  codec: classCodec({ User, Team }),
 });
 
 @Controller()
