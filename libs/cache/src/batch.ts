@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import { KeyChangedError } from './core/errors.js';
 import { Permit } from './core/limiter.js';
 import { LoaderCall, type LoadContext, type Wanted } from './core/loader-call.js';
 import type { Copy } from './core/near-cache.js';
@@ -132,7 +133,12 @@ class Batch implements Source {
 
   private async readThrough(id: string): Promise<void> {
     const key = this.reader.keyOf(id, this.argsById.get(id));
-    this.answers.set(id, await this.reader.readThrough({ key, source: this }));
+    const answer = await this.reader.readThrough({ key, source: this }).catch((error: unknown) => {
+      // It has joined a `getOrLoad` whose loader was not run.
+      if (!(error instanceof KeyChangedError)) throw error;
+    });
+    if (answer) this.answers.set(id, answer);
+    else await this.readThrough(id);
   }
 
   private async readUnshared(ids: readonly string[]): Promise<void> {

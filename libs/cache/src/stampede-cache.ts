@@ -11,6 +11,7 @@ import type { Reader } from './core/reader.js';
 import type { Change } from './core/store.js';
 import { Definitions } from './definitions.js';
 import { cacheStatus } from './http/cache-headers.js';
+import { readOne } from './read-one.js';
 import type { CacheSettings } from './settings.js';
 import { FleetCap } from './stores/fleet-cap.js';
 import type { BackingStore } from './stores/backing-store.js';
@@ -119,8 +120,7 @@ export class StampedeCache {
   ): Promise<Read | undefined>;
   getOrLoad(definition: AnyDefinition, args: unknown, loader: Loader): Promise<unknown> {
     try {
-      const reader = this.reader(definition);
-      const answer = reader.read(reader.idOf(args), encoding(definition, loader), args);
+      const answer = readOne(this.reader(definition), args, loader);
       if (answer instanceof Promise)
         return answer.then(({ entry }) => valueOf(definition, entry.content));
       const { content } = answer.entry;
@@ -146,8 +146,7 @@ export class StampedeCache {
     args: unknown,
     loader: Loader,
   ): Promise<WithStatus<unknown>> {
-    const reader = this.reader(definition);
-    const answer = await reader.read(reader.idOf(args), encoding(definition, loader), args);
+    const answer = await readOne(this.reader(definition), args, loader);
     const value = valueOf(definition, answer.entry.content);
     return { value, cacheStatus: cacheStatus(answer, this.clock) };
   }

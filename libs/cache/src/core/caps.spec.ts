@@ -99,6 +99,12 @@ describe.each(Object.entries(TOPOLOGIES))('the caps on loads, on %s', (_, startS
     expect(peak).toBeLessThanOrEqual(2);
   });
 
+  test("a loader may reach its own capped definition through another's", async () => {
+    const [{ cache }] = await fleet.start(1, { policies: { capped: { maxFleetLoads: 1 } } });
+    const inner = () => cache.getOrLoad(capped, 2, source.load);
+    expect(await cache.getOrLoad(capped, 1, () => cache.getOrLoad(price, 1, inner))).toBe('v1');
+  });
+
   test('loaders that read another definition still count against the cap', async () => {
     const [{ cache }] = await fleet.start(1, { maxLoads: 2 });
     const gates = times(10, () => source.pauseNext());

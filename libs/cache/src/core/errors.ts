@@ -24,3 +24,6 @@ export class CacheUnavailableError extends Error {
     super(`The cache is unavailable: ${EXPLANATIONS[reason]}.`, { cause });
   }
 }
+
+/** A loader was not run, since its caller had turned the arguments to another key. Nobody sees it. */
+export class KeyChangedError extends Error {}

@@ -1,4 +1,5 @@
 import { entryFrom, type Entry } from './entry.js';
+import { KeyChangedError } from './errors.js';
 import type { Outcome, Trigger } from './events.js';
 import { staleFromTheStart, toEntry } from './freshness.js';
 import type { LoaderCall, Wanted } from './loader-call.js';
@@ -64,7 +65,7 @@ export class Load implements Wanted {
 
   /**
    * Offers the value to the store, which takes it only if nothing has overtaken the load. One that
-   * was made from an outdated entry is never fresh, and is no reason to replace the entry at hand.
+   * was made from an outdated entry is never fresh.
    */
   private async save(loaded: unknown): Promise<LoadResult> {
     const { runtime, key, plan } = this;
@@ -75,7 +76,7 @@ export class Load implements Wanted {
     const isOutdated = doubts.has('read-stale') || (doubts.has('read-unconfirmed') && !!plan.lock);
     const stored = isOutdated ? staleFromTheStart(asLoaded, runtime.policy) : asLoaded;
     runtime.failures.delete(key.id);
-    if ((isOutdated && this.isRebuild) || doubts.has('key-changed') || !runtime.fits(content)) {
+    if (!runtime.fits(content)) {
       // The cool-down spaces out the rebuilds that nobody waits for, and fails no caller.
       await this.release(1 + (plan.lock?.failures ?? 0));
       this.report('unshared');
@@ -102,7 +103,11 @@ export class Load implements Wanted {
   /** Only a failure of the source starts a cool-down: not a caller's mistake, nor our shutdown. */
   private async fail(error: unknown, beganTick: number): Promise<void> {
     const { runtime, key, plan } = this;
-    if (runtime.isClosed || runtime.deps.isCallersFault(error)) {
+    if (
+      runtime.isClosed ||
+      error instanceof KeyChangedError ||
+      runtime.deps.isCallersFault(error)
+    ) {
       if (!runtime.isClosed) this.report('refused', error);
       return this.release(0);
     }

@@ -30,7 +30,7 @@ export class LoaderCall implements LoadContext {
   isRunning: boolean = false;
   durationMs: number = 0;
   /** Why its result may be out of date from the start. See `Load.save`. */
-  readonly doubts: Set<'read-stale' | 'read-unconfirmed' | 'key-changed'> = new Set();
+  readonly doubts: Set<'read-stale' | 'read-unconfirmed'> = new Set();
   /** Its own ids that the loader has asked the cache for. Those reads' loaders run in its place. */
   readonly delegated: Set<string> = new Set();
   private readonly aborter: AbortController = new AbortController();
@@ -118,7 +118,7 @@ export class LoaderCall implements LoadContext {
     this.aborter.abort(reason);
   }
 
-  /** While it waits for loads of its own definition, a loader leaves them its turn in the fleet. */
+  /** A loader gives up its turn in the fleet while it waits for the cache, whose load may need one. */
   async standAsideFor<Answer>(answer: Promise<Answer>): Promise<Answer> {
     if (!this.turn) return answer;
     this.awaitedLoads++;

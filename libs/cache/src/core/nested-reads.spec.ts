@@ -84,6 +84,20 @@ describe('a page that shows a price, which may be stale', () => {
     );
   });
 
+  test('holds its own changes after a refresh, while the price cannot be loaded', async () => {
+    const { cache, source } = await start();
+    const load = (title: string) => async () => [
+      title,
+      await cache.getOrLoad(price, undefined, source.load),
+    ];
+    await cache.getOrLoad(stalePage, undefined, load('old'));
+    await cache.expire(price, undefined);
+    source.error = new Error('down');
+    const refreshed = cache.refresh(stalePage, undefined, load('new')).then(() => true);
+    await waitUntil(() => Promise.race([refreshed, fleet.elapse(250)]), 'the refresh');
+    expect(await cache.get(stalePage, undefined)).toEqual(['new', 'v1']);
+  });
+
   test('is not stored as fresh from a copy that Redis has not confirmed', async () => {
     const { cache, faults, source, read } = await start();
     const gate = new Gate();
@@ -98,7 +112,7 @@ describe('a page that shows a price, which may be stale', () => {
   });
 });
 
-test('a loader whose arguments have been turned to another key stores nothing', async () => {
+test('a loader whose arguments have been turned to another key answers its own caller only', async () => {
   const paged = defineCache<{ page: number }>({
     name: 'paged',
     key: ({ page }) => [page],
@@ -107,8 +121,7 @@ test('a loader whose arguments have been turned to another key stores nothing', 
   const [{ cache }] = await fleet.start(1);
   const read = (filter: { page: number }) => cache.getOrLoad(paged, filter, () => filter.page);
   const filter = { page: 1 };
-  const first = read(filter);
+  const [first, second] = [read(filter), read({ page: 1 })];
   filter.page++;
-  await first;
-  expect(await read({ page: 1 })).toBe(1);
+  expect([await first, await second, await read({ page: 1 })]).toEqual([2, 1, 1]);
 });

@@ -4,7 +4,7 @@ import type { Result } from './events.js';
 import { andThen, type Eventual } from './eventual.js';
 import { takeReading } from './fetch.js';
 import { Flight } from './flight.js';
-import { withoutAudience, type Audience } from './key.js';
+import type { Audience } from './key.js';
 import { LoaderCall, type Loader } from './loader-call.js';
 import type { Copy } from './near-cache.js';
 import { longestWait } from './policy.js';
@@ -26,9 +26,7 @@ export class Reader extends Runtime {
 
   /** Must be called in the async context that the loader is to run in. */
   task(id: string, loader: Loader, args: unknown, audience?: Audience): Task {
-    const mayChange = typeof args === 'object' && this.definition.key !== undefined;
-    const checked = mayChange ? this.checkingKey(id, loader, args) : loader;
-    return { key: this.keyOf(id, args, audience), source: new SingleSource(this, checked) };
+    return { key: this.keyOf(id, args, audience), source: new SingleSource(this, loader) };
   }
 
   /** One read: from this process's copy if that can be proved current, and else through a flight. */
@@ -36,9 +34,12 @@ export class Reader extends Runtime {
     if (this.isUnshared(id, args, audience)) {
       return this.loadUnshared([id], loader).then((loaded) => this.answerWith(loaded));
     }
+    const hit = this.hit(id);
+    if (hit && !(hit instanceof Promise)) return hit;
+    const key = this.keyOf(id, args, audience); // Now, before the caller can change its arguments.
     return andThen(
-      this.hit(id),
-      (answer) => answer ?? this.readThrough(this.task(id, loader, args, audience)),
+      hit,
+      (answer) => answer ?? this.readThrough({ key, source: new SingleSource(this, loader) }),
     );
   }
 
@@ -140,7 +141,7 @@ export class Reader extends Runtime {
       answer = await this.wait(task, now);
     }
     // 5. A stale answer is held back for `softTimeout`, in case the fresh one comes by then.
-    if (answer.result === 'stale') answer = await this.holdBack(answer, task, now);
+    if (answer.result === 'stale') answer = await this.holdBack(answer, task, now, false);
     return this.count(id, answer);
   }
 
@@ -197,36 +198,21 @@ export class Reader extends Runtime {
     const { clock } = this.deps;
     const since = clock.now();
     let answer = await this.wait(task, since);
-    if (answer.result === 'stale') {
-      // Nobody waits for a rebuild, so it can wait for the fresh value.
-      const patience = parent.isRebuild ? this.policy.maxWait : undefined;
-      answer = await this.holdBack(answer, task, since, patience);
-    }
+    // Nobody waits for a rebuild, so it awaits the next load, whose cool-down then paces it too.
+    if (answer.result === 'stale')
+      answer = await this.holdBack(answer, task, since, parent.isRebuild);
     const { builtAt, freshUntil } = answer.entry;
     if (answer.result === 'stale' || freshUntil <= builtAt) parent.doubts.add('read-stale');
     if (answer.result === 'near') parent.doubts.add('read-unconfirmed');
     return this.count(task.key.id, answer);
   }
 
-  private holdBack(
-    stale: Answer,
-    task: Task,
-    since: number,
-    patience: number = this.policy.softTimeout,
-  ): Eventual<Answer> {
+  private holdBack(stale: Answer, task: Task, since: number, isPatient: boolean): Eventual<Answer> {
+    const patience = isPatient ? this.policy.maxWait : this.policy.softTimeout;
     if (patience === 0) return stale;
-    return this.join(task, 'fresh', since + patience).catch(() =>
+    return this.join(task, isPatient ? 'refresh' : 'fresh', since + patience).catch(() =>
       this.deps.clock.now() < stale.entry.expiresAt ? stale : this.wait(task, since),
     );
-  }
-
-  /** A loader runs after its call, when the caller may have turned the same object to another key. */
-  private checkingKey(id: string, loader: Loader, args: unknown): Loader {
-    return async (context) => {
-      const value = await loader(context);
-      if (this.idOf(args) !== withoutAudience(id)) LoaderCall.current?.doubts.add('key-changed');
-      return value;
-    };
   }
 
   private async wait(task: Task, since: number): Promise<Answer> {
@@ -250,7 +236,7 @@ export class Reader extends Runtime {
     this.unansweredAt.delete(id);
     const caller = { ticket: this.near.tick(), deadline, need, parent };
     const answer = this.flight(task).join(caller, sinceFailure < UNANSWERED_FOR);
-    return task.source.waitFor(parent?.runtime === this ? parent.standAsideFor(answer) : answer);
+    return task.source.waitFor(parent?.standAsideFor(answer) ?? answer);
   }
 
   private flight(task: Task): Flight {

@@ -8,7 +8,7 @@ import {
   UseInterceptors,
   type ModuleMetadata,
 } from '@nestjs/common';
-import { APP_INTERCEPTOR } from '@nestjs/core';
+import { APP_INTERCEPTOR, Reflector } from '@nestjs/core';
 import { Test, type TestingModuleBuilder } from '@nestjs/testing';
 import { Registry } from 'prom-client';
 import request from 'supertest';
@@ -106,14 +106,31 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     expect((await http.get('/plain').expect(200, MENU)).headers).not.toHaveProperty('cache-status');
   });
 
-  test("a subclass may name the audience, and the answer is then nobody else's", async () => {
-    @Injectable()
-    class ByTenant extends StampedeCacheInterceptor {
-      protected override audienceOf({ headers }: any) {
-        return headers.from;
-      }
+  @Injectable()
+  class ByTenant extends StampedeCacheInterceptor {
+    protected override audienceOf({ headers }: any) {
+      return headers.from;
     }
-    const { http } = await start({ providers: [{ provide: APP_INTERCEPTOR, useClass: ByTenant }] });
+  }
+  @Controller()
+  class TenantCafe {
+    @Get('menu')
+    @UseInterceptors(ByTenant)
+    @Cached(menu, { audience: 'everyone', public: true })
+    menu() {
+      return source.load();
+    }
+  }
+
+  test.each([
+    ['as a provider', { providers: [{ provide: APP_INTERCEPTOR, useClass: ByTenant }] }],
+    [
+      'by hand',
+      { configure: (app: any) => app.useGlobalInterceptors(new ByTenant(new Reflector())) },
+    ],
+    ['on the route', { controllers: [TenantCafe] }],
+  ])('a subclass that is applied %s may name the audience', async (_, options) => {
+    const { http } = await start(options);
     for (const from of ['a', 'b', 'a']) {
       await http.get('/menu').set({ from }).expect('cache-control', 'private, no-cache');
     }

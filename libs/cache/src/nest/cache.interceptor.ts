@@ -22,6 +22,9 @@ import { BINDINGS, CACHED_ROUTE, type RouteSpec } from './metadata.js';
 import { RouteInputs } from './route-inputs.js';
 import { RouteCall, type Route } from './route.js';
 
+const RULES = Symbol.for('nestjs-stampede-cache rules');
+type Ruled = Intercepted & { [RULES]?: StampedeCacheInterceptor[] };
+
 /**
  * Caches the routes that have `@Cached`, which applies it, and does nothing on any other. Replace it
  * with `overrideInterceptor`, and nothing is cached.
@@ -41,12 +44,17 @@ export class StampedeCacheInterceptor implements NestInterceptor {
   constructor(protected readonly reflector: Reflector) {}
 
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
-    const route = this.routeOf(context);
-    const [request, reply] = context.getArgs<[Request, Intercepted]>();
+    if (context.getType() !== 'http') return next.handle();
+    const spec = this.reflector.get<RouteSpec | undefined>(CACHED_ROUTE, context.getHandler());
+    const route = spec && this.routeOf(spec, context.getClass());
+    const [request, reply] = context.getArgs<[Request, Ruled]>();
+    // However a subclass was applied, and whichever instance reads, its rules are asked.
+    if (spec && this.constructor !== StampedeCacheInterceptor)
+      reply[RULES] = [...(reply[RULES] ?? []), this];
     if (route && !reply[READ]) {
       route.transport.prepare(reply);
       // A decorator above `@Cached` and a tracing SDK both hand Nest a wrapper of the handler.
-      const isWrapped = context.getHandler() !== route.spec.wrapper;
+      const isWrapped = context.getHandler() !== spec.wrapper;
       // It must not hold `context`, nor be assigned unnamed: V8 would take either for long-lived.
       const read: Read = (args, handler) =>
         andThen(route.transport.admit(), () => {
@@ -78,15 +86,13 @@ export class StampedeCacheInterceptor implements NestInterceptor {
     if (Array.isArray(named) ? named.length > 0 && named.every(isName) : isName(named))
       return named;
     throw new TypeError(
-      "Its audience named nobody for this request. Return a name such as 'guest', or leave such requests out with the option when.",
+      'Its audience named nobody for this request. Return text or numbers, as in String(user._id), and leave out requests with no user by the option when.',
     );
   }
 
-  private routeOf(context: ExecutionContext): Route | undefined {
-    const spec = this.reflector.get<RouteSpec | undefined>(CACHED_ROUTE, context.getHandler());
-    if (!spec || context.getType() !== 'http') return undefined;
+  private routeOf(spec: RouteSpec, controller: Type): Route | undefined {
     const bindings = this.bindings as Bindings;
-    if (openApps.has(bindings)) return bindings.routeOf(spec, context.getClass());
+    if (openApps.has(bindings)) return bindings.routeOf(spec, controller);
     if (openApps.size > 0 || this.hasWarned) return undefined;
     this.hasWarned = true;
     const message = `@Cached ${spec.name} runs uncached: import StampedeCacheModule.forRoot().`;
@@ -99,11 +105,17 @@ export class StampedeCacheInterceptor implements NestInterceptor {
 
     // 1. The audience is named only now, since another interceptor may have set the user.
     // 2. The entry is read, and the handler is its loader.
-    const result = entries.read(call, () =>
-      this.isCacheable(request, spec)
-        ? inputs.key(entries, this.audienceOf(request, spec), pipeline.pathNames)
-        : undefined,
-    );
+    const result = entries.read(call, () => {
+      const rules = (reply as Ruled)[RULES];
+      if (!(rules ?? [this]).every((each) => each.isCacheable(request, spec))) return undefined;
+      const named = rules?.flatMap((each) => each.audienceOf(request, spec) ?? []);
+      const audience = !named
+        ? this.audienceOf(request, spec)
+        : named.length > 1
+          ? named
+          : named[0];
+      return inputs.key(entries, audience, pipeline.pathNames);
+    });
 
     // 3. The request gets what the handler would have returned or thrown.
     if (!(result instanceof Promise)) return this.respond(route, call, result);

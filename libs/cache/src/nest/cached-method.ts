@@ -1,7 +1,5 @@
 import { andThen } from '../core/eventual.js';
-import { copyOf } from '../values/codecs.js';
-import { fidelityOf } from '../values/json.js';
-import { isObject, isPlain, showsAll } from '../values/parts.js';
+import { isObject, isPlain, showsAll, snapshotOf } from '../values/parts.js';
 import { CallKey, FieldsRead } from './call-key.js';
 import { Call } from './call.js';
 import type { Entries } from './entries.js';
@@ -30,9 +28,11 @@ export class CachedMethod {
     const { when, definition } = this.spec;
     const call = new MethodCall(this, instance, params);
     const makeKey = (): CallKey | undefined =>
-      !when || when(...params) ? call.takeKey() : undefined;
+      !when || when(...params) ? (call.key = this.keyOf(params)) : undefined;
     try {
-      const answer = andThen(this.entries.read(call, makeKey), (result) =>
+      const reading = this.entries.read(call, makeKey);
+      if (reading instanceof Promise) call.takeSnapshot();
+      const answer = andThen(reading, (result) =>
         result ? unpack(definition, result.stored) : call.uncached(),
       );
       return Promise.resolve(answer);
@@ -78,42 +78,37 @@ export class CachedMethod {
 /** The method runs after its call, when the caller may have changed the objects that it passed. */
 class MethodCall extends Call {
   readonly takesJson: boolean = false;
-  private key: CallKey | undefined;
-  private asPassed: unknown[] | undefined;
-  /** What the method was given, if its caller or anyone else may still reach that. */
-  private exposed: unknown[] | undefined;
+  key: CallKey | undefined;
+  private snapshot: unknown[] | undefined;
 
   constructor(
     private readonly method: CachedMethod,
     private readonly instance: object,
-    private readonly params: unknown[],
+    private params: unknown[],
   ) {
     super();
   }
 
-  takeKey(): CallKey {
-    this.asPassed = this.params.map(copyOf);
-    return (this.key = this.method.keyOf(this.asPassed));
+  takeSnapshot(): void {
+    if (!this.params.some(isObject)) return;
+    this.snapshot = snapshotOf(this.params) as unknown[];
+    this.key!.args = snapshotOf(this.key!.args);
   }
 
-  /** Plain data is copied. Any other object may matter by its identity, and is only if it has changed. */
+  /** An object may matter by its identity, so the snapshot is used only if it has to be. */
   async run(): Promise<unknown> {
-    const { method, instance, params, asPassed } = this;
-    if (!this.key) return method.spec.original.apply(instance, params);
-    const isData = asPassed!.every((each) => !isObject(each) || fidelityOf(each) === 'exact');
-    const given = !isData && this.givesKey(params) ? params : asPassed!.map(copyOf);
-    this.exposed = isData ? undefined : given;
-    return method.spec.original.apply(instance, given);
+    if (this.snapshot && !this.givesKey()) this.params = this.snapshot;
+    return this.method.spec.original.apply(this.instance, this.params);
   }
 
   assertRepeatable(): void {
-    if (!this.exposed || this.givesKey(this.exposed)) return;
+    if (this.givesKey()) return;
     throw new TypeError('An argument changed while the method ran. Change a copy of it.');
   }
 
-  private givesKey(params: unknown[]): boolean {
+  private givesKey(): boolean {
     try {
-      const { id, ending } = this.method.keyOf(params);
+      const { id, ending } = this.method.keyOf(this.params);
       return id === this.key!.id && ending === this.key!.ending;
     } catch {
       return false;

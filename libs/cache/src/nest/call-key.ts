@@ -17,7 +17,7 @@ export class CallKey {
    */
   constructor(
     readonly id: string,
-    readonly args: unknown,
+    public args: unknown,
     readonly audience: Audience | undefined,
     readonly types?: string,
   ) {}

@@ -1,5 +1,6 @@
 import type { Type } from '@nestjs/common';
 import { NotFound, type Content } from '../core/entry.js';
+import { KeyChangedError } from '../core/errors.js';
 import type { Eventual } from '../core/eventual.js';
 import { withAudience } from '../core/key.js';
 import type { LoadContext } from '../core/loader-call.js';
@@ -71,6 +72,8 @@ export class Entries {
       (settled) => this.judge(id, key, call, settled, isShared),
       (error: unknown) => {
         call.isAnswered = true;
+        // It has joined a `getOrLoad` whose loader was not run.
+        if (error instanceof KeyChangedError) return undefined;
         if (isShared && error instanceof UnkeepableError) return this.report(error.message);
         throw error;
       },

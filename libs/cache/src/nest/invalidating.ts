@@ -67,14 +67,14 @@ class Target {
     if (this.kept.length > 0 || this.named()) return;
     const { cache, spec } = this;
     const { definition, prototype, name } = spec;
-    const space = cache.definitions.readers.find((each) => each.name === definition?.name);
-    if (space || !definition) this.kept.push({ space });
-    cache.emit({
-      type: 'uncached',
-      cache: definition?.name ?? 'tags',
-      call: `What ${prototype.constructor.name}.${name} changes`,
-      reason: `All of it was invalidated, because the decorator's function threw: ${messageOf(this.mistake)}`,
-    });
+    const covered = cache.definitions.readers.filter((each) =>
+      definition ? each.name === definition.name : each.definition.tags,
+    );
+    for (const space of covered) {
+      this.kept.push({ space });
+      const reason = `${prototype.constructor.name}.${name} has invalidated all its entries, because the function in its decorator threw: ${messageOf(this.mistake)}`;
+      cache.emit({ type: 'uncached', cache: space.name, reason });
+    }
   }
 
   private named(): Scope[] | undefined {

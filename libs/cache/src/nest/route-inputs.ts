@@ -3,6 +3,7 @@ import type { Request } from '../http/transport.js';
 import { fingerprint } from '../values/codecs.js';
 import { isObject, isPlain, showsAll } from '../values/parts.js';
 import { CallKey, FieldsRead, hasParts } from './call-key.js';
+import { chainFrom } from './discovery.js';
 import type { Entries } from './entries.js';
 import type { Input, RouteSpec } from './metadata.js';
 import type { Parameters, Source } from './parameters.js';
@@ -26,7 +27,6 @@ export class RouteInputs {
     for (const source of sources) {
       const fields = this.fieldsOf(source);
       for (const name in fields) if (name !== '__proto__') merged[name] = fields[name];
-      if (!isPlain(fields)) Object.setPrototypeOf(merged, Object.getPrototypeOf(fields) as object);
     }
     if (request?.hosts) untaken.push(...Object.entries(request.hosts));
     for (const name in request?.params) {
@@ -34,6 +34,10 @@ export class RouteInputs {
       if (!isTaken) untaken.push([name, request.params[name]]);
     }
     for (const [name, value] of untaken) merged[name] = value;
+    for (const source of sources) {
+      const value = args[source.index];
+      if (isWhole(source, value) && !isPlain(value)) inherit(merged, value);
+    }
   }
 
   /**
@@ -127,6 +131,17 @@ export class RouteInputs {
   private fieldsOf(source: Source): Input {
     const value = this.args[source.index];
     return isWhole(source, value) ? value : { [source.field ?? source.part]: value };
+  }
+}
+
+/** The first DTO lends its class. Any other lends the getters and methods whose names are free. */
+function inherit(merged: object, dto: object): void {
+  const prototype = Object.getPrototypeOf(dto) as object;
+  if (isPlain(merged)) return void Object.setPrototypeOf(merged, prototype);
+  for (const each of chainFrom(prototype)) {
+    for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(each))) {
+      if (!(name in merged)) Object.defineProperty(merged, name, member);
+    }
   }
 }
 

@@ -109,7 +109,7 @@ test.each<[RegExp, unknown]>([
   [/is a function/, { total() {} }],
   [/rows has the property total/, { rows: Object.assign([1], { total: 9 }) }],
   [
-    /has the property Symbol\(inspect\).* structuredClone/,
+    /has the property Symbol\(inspect\).* Object.fromEntries/,
     { at: new Date(0), [Symbol('inspect')]: 1 },
   ],
   [

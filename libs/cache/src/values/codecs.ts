@@ -1,8 +1,6 @@
 import { hash } from 'node:crypto';
 import { stringify, unflatten } from 'devalue';
-import { klona } from 'klona/json';
 import type { Codec } from '../core/definition.js';
-import { fidelityOf } from './json.js';
 import { dataOf, instanceFrom, isInstance, isObject, strayKeyOf, type Class } from './parts.js';
 import { refusalOf } from './refusal.js';
 
@@ -59,33 +57,16 @@ export function classCodec<Value>(
 export function fingerprint(value: unknown): string | undefined {
   if (typeof value === 'string') return `${value.length}"${value}`;
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
-  return flatten(value, ({ name }) => name);
-}
-
-/** A deep copy. A value whose data cannot be seen is given back itself. */
-export function copyOf<Value>(value: Value): Value {
-  if (!isObject(value)) return value;
-  if (fidelityOf(value) === 'exact') return klona(value);
-  const types: Class[] = [];
-  const text = flatten(value, (type) => types.push(type) - 1);
-  if (!text) return value;
-  return unflatten(JSON.parse(text) as unknown[], {
-    Buffer: ([bytes]: [string]) => Buffer.from(bytes, 'base64'),
-    instance: ([at, data]: [number, object]) => instanceFrom(types[at]!, data),
-  }) as Value;
-}
-
-function flatten(value: unknown, nameOf: (type: Class) => unknown): string | undefined {
-  const instance = (part: unknown): unknown => {
-    const data = isInstance(part) && dataOf(part);
-    return data && !mayHideData(part, data) && [nameOf(part.constructor as Class), data];
-  };
-  const bytes = (part: unknown): unknown => Buffer.isBuffer(part) && [part.toString('base64')];
   try {
-    return stringify(value, { Buffer: bytes, instance, anyOther: refuseIfLossy });
+    return stringify(value, { instance: visibleData, anyOther: refuseIfLossy });
   } catch {
     return undefined;
   }
+}
+
+function visibleData(value: unknown): unknown {
+  const data = isInstance(value) && dataOf(value);
+  return data && !mayHideData(value, data) && [value.constructor.name, data];
 }
 
 /** With methods and no fields, it may keep its data in a closure or a `WeakMap`. */

@@ -55,6 +55,18 @@ export function strayKeyOf(value: object): string | symbol | undefined {
   return keys.find((key) => typeof key === 'symbol' || !isListed(key));
 }
 
+/** A copy of the first hundred objects in a value. It shares the rest, and any whose data is hidden. */
+export function snapshotOf(value: unknown, copies: Map<object, object> = new Map()): unknown {
+  if (!isObject(value) || copies.has(value)) return copies.get(value as object) ?? value;
+  if (/^(Date|Map|Set)$/.test(tagOf(value))) return Reflect.construct(value.constructor, [value]);
+  if (copies.size >= 100 || !(Array.isArray(value) || showsAll(value))) return value;
+  const copy = Array.isArray(value) ? [...(value as unknown[])] : { ...value };
+  copies.set(value, copy);
+  for (const [name, child] of Object.entries(copy))
+    Reflect.set(copy, name, snapshotOf(child, copies));
+  return Object.setPrototypeOf(copy, Object.getPrototypeOf(value) as object | null);
+}
+
 export function tagOf(value: object): string {
   return Object.prototype.toString.call(value).slice('[object '.length, -1);
 }

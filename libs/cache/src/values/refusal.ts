@@ -30,7 +30,7 @@ export function refusalOf(value: unknown, known: readonly unknown[] = []): Unkee
   const names = new Set([...(known as object[]), ...instances.map((each) => each.constructor)]);
   const classes = [...names].map((type) => Reflect.get(type, 'name') as string).join(', ');
   const codec = names.size > 0 ? `classCodec({ ${classes} })` : 'richCodec()';
-  const advice = `Give its definition codec: ${codec}, or return plain data.`;
+  const advice = `Give its definition codec: ${codec} and raise its version, or return plain data.`;
   const culprit =
     instances.find((each) => !known.includes(each.constructor)) ?? parts.find(isLossyItself);
   if (culprit === undefined)
@@ -46,7 +46,7 @@ function flawIn(part: unknown): string | undefined {
   if (isInstance(part)) {
     if ('toObject' in part && 'isNew' in part) {
       return unkeepable(
-        'Query with .lean(), and give its definition codec: classCodec({ ObjectId }).',
+        'Query with .lean(), and give its definition codec: classCodec({ ObjectId: Types.ObjectId }) and raise its version.',
       );
     }
     const isKeepable = part.constructor.name !== '' && !isPending(part) && dataOf(part);
@@ -57,7 +57,7 @@ function flawIn(part: unknown): string | undefined {
   const fix =
     typeof stray === 'string' && tagOf(part) !== 'Object'
       ? `Return an object, as in { items, ${stray} }.`
-      : 'Return a structuredClone of it, which lacks that.';
+      : 'Copy its fields, as in Object.fromEntries(Object.entries(row)).';
   return `has the property ${String(stray)}, which would be lost. ${fix}`;
 }
 

@@ -96,6 +96,36 @@ describe.each(EACH_ADAPTER)('on %s', (adapter) => {
     expect(counts.loads).toBe(2);
   });
 
+  test('the key may use the getters of two DTOs, one of which is named like a path parameter', async () => {
+    class Where {
+      @IsString() shop!: string;
+      get region() {
+        return this.shop.slice(0, 2);
+      }
+    }
+    class Paging extends Page {
+      get shop() {
+        return 'any';
+      }
+    }
+    const paged = keyedBy(({ shop, region, skip }) => [shop, region, skip]);
+    let loads = 0;
+    @Controller()
+    class Shops {
+      @Get(':shop') @Cached(paged, { audience: 'everyone' }) list(
+        @Query() _query: Paging,
+        @Param() _where: Where,
+      ) {
+        return [++loads];
+      }
+    }
+    const pipes = [new ValidationPipe({ transform: true })];
+    const { http, cache } = await apps.start({ adapter, controllers: [Shops], pipes });
+    await http.get('/eu1?page=2').expect(200, [1]);
+    await cache.invalidate(paged, { shop: 'eu1', region: 'eu', skip: 10 });
+    await http.get('/eu1?page=2').expect(200, [2]);
+  });
+
   test("a pipe that parses every argument never sees the cache's own", async () => {
     const build = (cached: any) => {
       @Controller()

@@ -126,21 +126,17 @@ describe.each([
   );
 });
 
-test('a method may change plain arguments, but a DTO that changes while it runs is not cached', async () => {
-  class FilterDto {
-    page = 1;
-  }
+test('a method gets the very objects that it was passed, and is not cached if it changes them', async () => {
+  const FIRST = { page: 1 };
   @Injectable()
   class Pages {
     @Cacheable(pages) async list(filter: Filter) {
-      return [++filter.page];
+      return [filter === FIRST || ++filter.page];
     }
   }
   const { app, uncached } = await apps.start({ providers: [Pages] });
-  for (let count = 0; count < 2; count++)
-    expect(await app.get(Pages).list({ page: 1 })).toEqual([2]);
-  expect(uncached).toEqual([]);
-  expect(await app.get(Pages).list(new FilterDto())).toEqual([2]);
+  expect([await app.get(Pages).list(FIRST), uncached]).toEqual([[true], []]);
+  expect(await app.get(Pages).list({ page: 2 })).toEqual([3]);
   expect(uncached).toEqual([expect.stringContaining('An argument changed')]);
 });
 
