@@ -149,6 +149,25 @@ test.each(['rowFirst', 'pageFirst'] as const)(
   },
 );
 
+test.each([
+  ['rowFirst', ':stamp:page'],
+  ['pageFirst', '#stamp:pages'],
+] as const)(
+  '%s sends all its invalidations before Redis has answered any',
+  async (method, ofPage) => {
+    const proxy = await TcpProxy.start(apps.server());
+    const { app, rows } = await start({ cache: { redis: proxy.url } });
+    proxy.hold({ direction: 'requests' });
+    const written = rows[method]('1', 'new');
+    const sent = await waitUntil(() => proxy.held('requests'), 'the first invalidation');
+    proxy.restore();
+    await written;
+    await app.close();
+    await proxy.stop();
+    expect([sent.includes(':row:v1:1'), sent.includes(ofPage)]).toEqual([true, true]);
+  },
+);
+
 test('with Redis out of reach the write succeeds, and all that it invalidates goes once it is back', async () => {
   const proxy = await TcpProxy.start(apps.server());
   const writer = await start({ cache: { redis: proxy.url, redisTimeoutMs: 100 } });
