@@ -42,7 +42,7 @@ export class Definitions {
   /** Says what loads a definition's `warm` entries when there is no caller. */
   warmWith(definition: AnyDefinition, loaderFor: (args: unknown) => Loader): void {
     const reader = this.reader(definition);
-    const byId = new Map(definition.warm?.map((args) => [reader.idOf(args), args]));
+    const byId = new Map(reader.policy.warm.map((args) => [reader.idOf(args), args]));
     const tasks = [...byId].map(([id, args]) =>
       reader.task(id, encoding(definition, loaderFor(args)), args),
     );

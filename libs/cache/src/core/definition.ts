@@ -21,13 +21,14 @@ export interface DefinitionOptions<Args, Value = unknown> extends PolicyOptions 
   readonly key?: (args: Args) => readonly KeySegment[];
   /** Names for `invalidateTag`, the same for every read of a key. `audience` is a per-user route's. */
   readonly tags?: (args: Args, audience?: Audience) => readonly string[];
-  /** Entries that are rebuilt before they turn stale, with or without traffic. */
   readonly warm?: readonly Args[];
   /**
    * For how long a value that has just been loaded may be served, in milliseconds if a number. Jitter
    * and `staleUntil` never pass it. At zero or less, the value answers its callers and is not stored.
    */
   lifetime?(value: NonNullable<Value>): Duration | number;
+  /** Like `lifetime`, for how long the value is fresh. It can only shorten `fresh`. */
+  freshFor?(value: NonNullable<Value>): Duration | number;
 }
 
 declare const types: unique symbol;

@@ -25,11 +25,12 @@ export class NotFound {
   constructor(readonly reason: unknown) {}
 }
 
-/** A loader's way to give a value that may be served for so many whole milliseconds, and no longer. */
+/** A loader's way to give a value that may be served, and is fresh, for so many milliseconds at most. */
 export class Expiring {
   constructor(
     readonly value: unknown,
     readonly lifetimeMs: number,
+    readonly freshMs: number,
   ) {}
 }
 

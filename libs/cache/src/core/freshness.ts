@@ -16,10 +16,12 @@ export function toEntry(
   const content = Content.of(loadId, loaded, deps.format);
   const { found, json } = content;
   const spread = 1 + JITTER * (2 * deps.random() - 1);
-  const jittered = Math.max(1, Math.round((found ? policy.fresh : policy.notFoundFor) * spread));
+  const { freshMs = Infinity, lifetimeMs = Infinity } = loaded instanceof Expiring ? loaded : {};
+  const fresh = found ? Math.min(policy.fresh, freshMs) : policy.notFoundFor;
+  const jittered = Math.max(1, Math.round(fresh * spread));
   const longest = found ? (policy.staleUntil ?? jittered) : jittered;
-  const hasDeadline = loaded instanceof Expiring;
-  const livesFor = hasDeadline ? Math.min(longest, loaded.lifetimeMs) : longest;
+  const hasDeadline = lifetimeMs < Infinity;
+  const livesFor = Math.min(longest, lifetimeMs);
   const [freshFor, buildMs] = [Math.min(jittered, livesFor), Math.ceil(durationMs)];
   const stored = { loadId, found, json, age: 0, freshFor, livesFor, buildMs, hasDeadline };
   return { content, stored };
@@ -67,7 +69,7 @@ export function isDueEarly(
   now: number,
 ): boolean {
   const { builtAt, freshUntil, buildMs } = entry;
-  const untilNextCheck = Math.max(policy.nearTrust / 2 + WARMER_TICK, policy.fresh / 20);
+  const untilNextCheck = Math.max(policy.nearTrust / 2 + WARMER_TICK, (freshUntil - builtAt) / 20);
   const lead = isWarmed ? untilNextCheck + Math.max(builds, 1.5) * buildMs : builds * buildMs;
   return freshUntil - now <= Math.min(lead, (freshUntil - builtAt) / 2);
 }

@@ -104,6 +104,28 @@ describe.each(Object.entries(TOPOLOGIES))('lifetime, on %s', (_, startServer) =>
     expect(await areStored()).toEqual([false, false, false, false]);
   });
 
+  test.each([
+    ['1m', 60_000],
+    ['1d', 600_000],
+  ])(
+    'is apart from freshFor, whose %s makes a value stale at %d ms',
+    async (expiresIn, freshMs) => {
+      const timed = defineCache<void, Token>({ ...stale, lifetime: undefined, freshFor: lifetime });
+      const [pod, other] = await fleet.start(2, { random: () => 0.5 });
+      issue('first', expiresIn);
+      await read(pod, timed);
+      issue('second', expiresIn);
+      await fleet.elapse(freshMs - 5000);
+      await read(other, timed);
+      await fleet.settle();
+      expect(source.loads).toBe(1);
+      await fleet.elapse(5000);
+      expect(await read(other, timed)).toBe('first');
+      await fleet.settle();
+      expect(await read(other, timed)).toBe('second');
+    },
+  );
+
   test.each([undefined, '3600', 'soon'])('refuses %p', async (expiresIn) => {
     const [pod] = await fleet.start(1);
     issue('first', expiresIn);

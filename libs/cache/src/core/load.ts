@@ -112,8 +112,16 @@ export class Load implements Wanted {
       return this.release(0);
     }
     const inARow = 1 + Math.max(runtime.failureOf(key)?.inARow ?? 0, plan.lock?.failures ?? 0);
-    const coolsUntil = runtime.deps.clock.now() + coolDownAfter(inARow);
-    runtime.failures.set(key.id, { error, inARow, coolsUntil, loadId: plan.loadId, beganTick });
+    const now = runtime.deps.clock.now();
+    const [coolsUntil, restsUntil] = [now + coolDownAfter(inARow), now + this.durationMs];
+    runtime.failures.set(key.id, {
+      error,
+      inARow,
+      coolsUntil,
+      restsUntil,
+      loadId: plan.loadId,
+      beganTick,
+    });
     this.report('failed', error);
     return this.release(inARow);
   }

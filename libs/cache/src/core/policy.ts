@@ -31,6 +31,8 @@ export interface PolicyOptions {
   readonly maxValueBytes?: number;
   /** How many of this definition's loads run at once in the whole fleet. Default: no such cap. */
   readonly maxFleetLoads?: number;
+  /** The arguments of the entries that are rebuilt before they turn stale, with or without traffic. */
+  readonly warm?: readonly unknown[];
 }
 
 /** `PolicyOptions` with the defaults filled in. Times are milliseconds. */
@@ -47,6 +49,7 @@ export interface Policy {
   readonly maxWait: number;
   readonly maxValueBytes: number;
   readonly maxFleetLoads: number;
+  readonly warm: readonly unknown[];
 }
 
 /** A running load may have to end, or its dead holder's lock to lapse, before the caller's begins. */
@@ -105,5 +108,6 @@ export function resolvePolicy(name: string, options: PolicyOptions): Policy {
     maxWait: maxWait === undefined ? longestWait(loadTimeout) : millis('maxWait', maxWait),
     maxValueBytes: count('maxValueBytes', options.maxValueBytes ?? 8 * 2 ** 20),
     maxFleetLoads: count('maxFleetLoads', options.maxFleetLoads ?? Infinity),
+    warm: options.warm ?? [],
   };
 }

@@ -147,7 +147,8 @@ export class Reader extends Runtime {
 
   /** What a read does in the background, for an entry that is kept warm without any. */
   warm(task: Task): void {
-    if (this.deps.isBypassed()) return;
+    const restsUntil = this.failureOf(task.key)?.restsUntil ?? -Infinity;
+    if (this.deps.isBypassed() || this.deps.clock.now() < restsUntil) return;
     const { action } = this.near.lookup(task.key.id, true);
     if (action !== 'serve') this.flight(task).refresh();
   }

@@ -35,6 +35,8 @@ export interface Failure {
   readonly error: unknown;
   readonly inARow: number;
   readonly coolsUntil: number;
+  /** The warmer leaves a load alone for as long as it ran, since nobody is waiting for the next. */
+  readonly restsUntil: number;
   readonly loadId: string;
   readonly beganTick: number;
 }
@@ -55,7 +57,7 @@ export class Runtime implements Keyspace {
     readonly deps: Dependencies,
   ) {
     this.name = definition.name;
-    this.warmIds = new Set(definition.warm?.map((args) => this.idOf(args)));
+    this.warmIds = new Set(policy.warm.map((args) => this.idOf(args)));
     this.near = new NearCache(policy, this.warmIds, deps.clock);
     this.share = deps.limiter.addShare(policy);
   }
@@ -92,7 +94,7 @@ export class Runtime implements Keyspace {
     const failure = this.failures.get(key.id);
     const isPast =
       !failure ||
-      this.deps.clock.now() > failure.coolsUntil + FAILURE_MEMORY ||
+      this.deps.clock.now() > Math.max(failure.coolsUntil + FAILURE_MEMORY, failure.restsUntil) ||
       this.near.changesSince(key, failure.beganTick)('invalidated') ||
       (stamps && judge(failure.loadId, stamps) === 'invalidated');
     return isPast ? undefined : failure;

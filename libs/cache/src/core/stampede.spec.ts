@@ -154,6 +154,24 @@ describe.each(Object.entries(TOPOLOGIES))('one rebuild for the fleet, on %s', (_
     ]);
   });
 
+  test('a warmer rests for as long as a failed load ran', async () => {
+    const [{ cache }] = await fleet.start(1, { policies: { ranking: { warm: [undefined] } } });
+    cache.definitions.warmWith(ranking, () => source.load);
+    const loadsAfter = async (ms: number) => {
+      await fleet.elapse(ms);
+      cache.warm();
+      await fleet.settle();
+      return source.loads;
+    };
+    source.error = new Error('Timed out');
+    const slow = source.pauseNext();
+    expect(await loadsAfter(0)).toBe(1);
+    await fleet.elapse(20_000);
+    slow.open();
+    await fleet.settle();
+    expect([await loadsAfter(19_000), await loadsAfter(1000)]).toEqual([1, 2]);
+  });
+
   test('XFetch rebuilds early in proportion to the build time and the draw', async () => {
     let draw = 0.5;
     const [pod] = await fleet.start(1, { random: () => draw });

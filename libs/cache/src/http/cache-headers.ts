@@ -7,6 +7,7 @@ import { addVary, type Reply, type Transport } from './transport.js';
 const DOWNSTREAM_SECONDS = 5;
 /** A browser's own cache would otherwise show one user's answer to the next who signs in. */
 const PRIVATE = 'private, no-cache';
+const REVALIDATED = 'no-cache';
 
 export interface Exposure {
   readonly isPublic: boolean;
@@ -15,8 +16,9 @@ export interface Exposure {
 
 /** Tells clients how one route's answers came about, and who may keep them. */
 export class CacheHeaders {
-  /** For a public answer. */
+  /** For a public answer that may be served for at least `keptForMs` more. */
   private readonly control: string;
+  private readonly keptForMs: number;
 
   constructor(
     private readonly reader: Reader,
@@ -25,8 +27,8 @@ export class CacheHeaders {
   ) {
     const { servesStale, fresh } = reader.policy;
     const maxAge = Math.min(DOWNSTREAM_SECONDS, Math.floor(fresh / 1000));
-    this.control =
-      servesStale && !reader.definition.lifetime ? `public, max-age=${maxAge}` : 'no-cache';
+    this.control = servesStale ? `public, max-age=${maxAge}` : REVALIDATED;
+    this.keptForMs = reader.definition.lifetime ? maxAge * 1000 : -Infinity;
   }
 
   /** The app's own `Cache-Control` stands. */
@@ -36,7 +38,8 @@ export class CacheHeaders {
     reply.header('cache-status', cacheStatus(answer, this.reader.deps.clock));
     if (isPublic && versionHeader) addVary(reply, versionHeader);
     if (reply.getHeader('cache-control') !== undefined) return;
-    const control = isPublic ? this.control : PRIVATE;
+    const lasts = answer.entry.expiresAt - this.reader.deps.clock.now() >= this.keptForMs;
+    const control = !isPublic ? PRIVATE : lasts ? this.control : REVALIDATED;
     reply.header('cache-control', answer.entry.content.found ? control : 'no-store');
     if (isPublic) this.transport.beforeSending(reply, this.keepPrivateIfPersonal);
   }
@@ -50,7 +53,8 @@ export class CacheHeaders {
   /** An interceptor may yet refuse the request, and middleware may yet start a session. */
   private readonly keepPrivateIfPersonal = (reply: Reply): void => {
     const isPersonal = reply.statusCode >= 400 || reply.getHeader('set-cookie') !== undefined;
-    if (isPersonal && reply.getHeader('cache-control') === this.control) {
+    const control = reply.getHeader('cache-control');
+    if (isPersonal && (control === this.control || control === REVALIDATED)) {
       reply.header('cache-control', PRIVATE);
     }
   };

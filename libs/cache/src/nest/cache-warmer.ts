@@ -22,8 +22,8 @@ export class CacheWarmer {
     const methods: Loads[] = methodsWith(LOADS, discovery.getProviders());
     for (const { spec } of methods) cache.reader(spec.definition);
 
-    for (const { name, definition } of cache.definitions.readers) {
-      if (!definition.warm?.length) continue;
+    for (const { name, definition, policy } of cache.definitions.readers) {
+      if (policy.warm.length === 0) continue;
       const loaders = methods.filter(
         (each) => each.spec.definition === definition && isCallable(each),
       );

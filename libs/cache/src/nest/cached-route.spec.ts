@@ -38,6 +38,13 @@ const ranking = defineCache<{ window: string }, any>({
   staleUntil: '1h',
 });
 const item = defineCache<{ id: string }>({ name: 'item', key: ({ id }) => [id], fresh: '1m' });
+const offer = defineCache<{ ms: string }, string>({
+  name: 'offer',
+  key: ({ ms }) => [ms],
+  fresh: '10m',
+  staleUntil: '1h',
+  lifetime: Number,
+});
 const member = {
   canActivate: (context: any) => context.getArgs()[0].headers['x-user'] !== undefined,
 };
@@ -62,6 +69,12 @@ class Shop {
   @Cached(item, { audience: 'everyone', public: true })
   item(@Param('id') _id: string) {
     return source.load();
+  }
+
+  @Get('offers/:ms')
+  @Cached(offer, { audience: 'everyone', public: true })
+  offer(@Param('ms') ms: string) {
+    return ms;
   }
 
   @Get('members/:id')
@@ -104,6 +117,12 @@ describe.each(Object.keys(ADAPTERS) as (keyof typeof ADAPTERS)[])('on %s', (adap
     await http.get('/ranking').expect(200);
     await http.get('/ranking?limit=0').expect(400);
     expect(source.loads).toBe(1);
+  });
+
+  test('a CDN may keep an answer only within its lifetime', async () => {
+    const { http } = await start();
+    await http.get('/offers/600000').expect('cache-control', 'public, max-age=5');
+    await http.get('/offers/4000').expect('cache-control', 'no-cache');
   });
 
   test('a miss, a near hit and a Redis hit say so, and agree on the ETag', async () => {

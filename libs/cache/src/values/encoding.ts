@@ -53,7 +53,7 @@ export function decode(codec: Codec<unknown>, stored: unknown): unknown {
 
 /** A loader of what is to be stored. */
 export function encoding(definition: AnyDefinition, loader: Loader): Loader {
-  if (!definition.codec && !definition.lifetime) return loader;
+  if (!definition.codec && !definition.lifetime && !definition.freshFor) return loader;
   return async (context) => toStorable(definition, await loader(context));
 }
 
@@ -63,21 +63,22 @@ export function toStorable(definition: AnyDefinition, value: unknown): unknown {
   return withLifetime(definition, value, codec ? encode(codec, value) : value);
 }
 
-/** Gives the `stored` form of a value the lifetime that its definition reads from the value. */
+/** Gives the `stored` form of a value the times that its definition reads from the value. */
 export function withLifetime(
   definition: AnyDefinition,
   value: NonNullable<unknown>,
   stored: unknown,
 ): unknown {
-  if (!definition.lifetime) return stored;
-  const given = definition.lifetime(value);
-  const millis = typeof given === 'number' ? given : parseDuration(given);
-  if (!Number.isNaN(millis)) {
-    return new Expiring(stored, Math.max(0, Math.floor(millis)));
-  }
-  throw new TypeError(
-    `Cache "${definition.name}": lifetime must return milliseconds or a duration such as "10m", not ${inspect(given)}.`,
-  );
+  if (!definition.lifetime && !definition.freshFor) return stored;
+  const millisBy = (option: 'lifetime' | 'freshFor'): number => {
+    const given = definition[option] ? definition[option](value) : Infinity;
+    const millis = typeof given === 'number' ? given : parseDuration(given);
+    if (!Number.isNaN(millis)) return Math.max(0, Math.floor(millis));
+    throw new TypeError(
+      `Cache "${definition.name}": ${option} must return milliseconds or a duration such as "10m", not ${inspect(given)}.`,
+    );
+  };
+  return new Expiring(stored, millisBy('lifetime'), millisBy('freshFor'));
 }
 
 export function valueOf({ codec }: AnyDefinition, { found, value }: Content): unknown {
