@@ -1,4 +1,6 @@
+import { StampedeCache } from '#cache';
 import { waitUntil } from '#local-stack';
+import { trendingCache } from '../apps/catalog-api/src/trending/trending.caches.js';
 import { useApp } from './support/app.js';
 import { stock } from './support/records.js';
 import { connectRedis } from './support/redis.js';
@@ -30,7 +32,7 @@ test.each([
 test('lists every definition with its policy and its hot keys', async () => {
   const list = async () => (await app.admin.get('/admin/cache').expect(200)).body.definitions;
   const named = async (name: string) => (await list()).find((each: any) => each.name === name);
-  expect(await list()).toHaveLength(6);
+  expect(await list()).toHaveLength(5);
   expect(await named('trending')).toMatchObject({
     policy: { freshMs: 600_000, staleUntilMs: 3_600_000, near: true, maxFleetLoads: null },
     warmKeys: expect.arrayContaining([whole('trending:v3'), whole('trending:v3:24h')]),
@@ -43,7 +45,8 @@ test('lists every definition with its policy and its hot keys', async () => {
 });
 
 test('inspects an entry by its whole key or its last part, and loads nothing', async () => {
-  const { text } = await app.http.get('/trending?limit=100');
+  await app.http.get('/trending');
+  const { value } = app.nest.get(StampedeCache).peek(trendingCache, { window: '7d' })!;
   for (const key of [whole('trending:v3'), '7d']) {
     expect(await inspect('trending', key)).toEqual({
       key: whole('trending:v3'),
@@ -52,7 +55,7 @@ test('inspects an entry by its whole key or its last part, and loads nothing', a
       ageMs: expect.any(Number),
       freshForMs: expect.any(Number),
       livesForMs: expect.any(Number),
-      bytes: text.length + ',"leaders":[]'.length,
+      bytes: JSON.stringify(value).length,
       buildMs: expect.any(Number),
     });
   }

@@ -59,7 +59,7 @@ it('stays ready while its block is stale, and after that has run out', async () 
   const release = await hold(app.database, 'LOCK reviews');
   await reports({ trending: 'degraded' }, 200);
   await waitUntil(
-    async () => (await probe().expect(200)).text.includes('no home-page block'),
+    async () => (await probe().expect(200)).text.includes('no ranking of 24h, 7d, 30d'),
     'the end of the block',
   );
   await release();

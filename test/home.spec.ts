@@ -16,6 +16,7 @@ import { startApp, useApp } from './support/app.js';
 import { answers, cacheOn, oneSecondOfReads, outboxDelivered, useFleet } from './support/fleet.js';
 import { blocked, hold } from './support/locks.js';
 import { total } from './support/metrics.js';
+import { countPasses } from './support/passes.js';
 import { category, listing, sale, stock } from './support/records.js';
 import { useServers, variablesFor } from './support/servers.js';
 
@@ -60,6 +61,17 @@ describe('against an independent calculation', () => {
           .expect('cache-control', 'no-cache');
         expect(body).toEqual({ window, generatedAt: expect.any(String), categories: expected });
         shown += expected.flatMap((row) => row.listings).length;
+
+        for (const { slug, name, attributes, listings } of expected) {
+          const shelf = await http.get(`/shelves/${slug}?window=${window}&listings=${size[1]}`);
+          const category = { slug, name, attributes };
+          expect(shelf.body).toEqual({
+            window,
+            generatedAt: expect.any(String),
+            category,
+            listings,
+          });
+        }
       }
     });
     await fc.assert(property, { seed: 20_270_104, numRuns: 16, endOnFailure: true });
@@ -115,6 +127,41 @@ describe('on two pods', () => {
       expect(attributes).toEqual({ picture: 'cup-10.png' });
   });
 
+  let lastPrice = 7000;
+  it.each(['/home?listings=12', '/shelves/ceramics', `/listings?ids=${cups.join()}`])(
+    'gives %s an ETag that follows its prices, and compresses it',
+    async (path) => {
+      const { writer, reader } = fleet;
+      const plain = await writer.http.get(path).set('accept-encoding', 'identity').expect(200);
+      const packed = await reader.http
+        .get(path)
+        .expect('content-encoding', 'gzip')
+        .expect('cache-control', 'no-cache');
+      const { etag } = plain.headers;
+      expect([packed.body, packed.headers.etag]).toEqual([plain.body, etag]);
+      await reader.http.get(path).set('if-none-match', etag!).expect(304, '');
+      await reader.http.head(path).set('if-none-match', etag!).expect(304);
+
+      const priceCents = ++lastPrice;
+      await writer.admin.patch('/listings/cup-10').send({ priceCents }).expect(200);
+      await reader.http
+        .get(path)
+        .set('if-none-match', etag!)
+        .expect(200, new RegExp(`:${priceCents},`));
+    },
+  );
+
+  it.each([
+    ['/shelves/unknown', 404],
+    ['/shelves/ceramics?listings=101', 400],
+    ['/shelves/ceramics?window=1y', 400],
+  ])('answers %s with %d', (path, status) =>
+    fleet.reader.http
+      .get(path)
+      .expect(status)
+      .expect('content-type', /problem/),
+  );
+
   it('replaces a listing with the response to its write, and runs no aggregate', async () => {
     const { admin } = fleet.writer;
     const before = await loadsOf('trending');
@@ -129,6 +176,7 @@ describe('on two pods', () => {
     for (const [write, ids] of writes) {
       expect((await write()).ok).toBe(true);
       expect(await firstIds(path)).toEqual(onBoth(...ids));
+      expect(await firstIds('/shelves/ceramics?listings=2')).toEqual(onBoth(...ids));
     }
     await answers(fleet.pods, '/home?window=30d&categories=20&listings=12');
     expect(await loadsOf('trending')).toBe(before);
@@ -137,7 +185,7 @@ describe('on two pods', () => {
   it("drops takedowns from a category's ranking within 1 s, with no aggregate", async () => {
     const path = '/trending/ceramics?limit=2';
     await cacheOn(fleet.pods, path);
-    const before = await loadsOf('category-scores');
+    const passes = await countPasses(fleet.database);
     for (const id of cups.slice(0, 10)) {
       await fleet.writer.admin.patch(`/listings/${id}`).send({ status: 'archived' });
       await answers(fleet.pods, path);
@@ -148,7 +196,7 @@ describe('on two pods', () => {
     await oneSecondOfReads(fleet.pods, path);
     expect(await firstIds(path)).toEqual(onBoth(21, 22));
     expect((await answers([fleet.reader], path))[0].listings[0].rank).toBe(1);
-    expect([before, await loadsOf('category-scores')]).toEqual([1, 1]);
+    expect(await passes()).toBe(0);
   });
 
   it('logs one row for a category, however many listings a transaction takes down', async () => {
@@ -166,12 +214,17 @@ describe('on two pods', () => {
     async (how) => {
       const { http, toPostgres } = fleet.reader;
       await http.get('/home?listings=1');
+      await outboxDelivered(fleet.database);
+      await cacheOn([fleet.reader], '/shelves/ceramics');
       toPostgres[how]();
       const { body } = await waitUntil(async () => {
         const response = await http.get('/home?listings=1').expect(200);
         return response.body.categories[0].listings[0].priceCents === null && response;
       }, 'the trust to end');
       expect(body.categories[0].listings).toMatchObject([{ id: 'cup-21', stock: null }]);
+      const shelf = await http.get('/shelves/ceramics?listings=1').expect(200);
+      expect(shelf.body.listings).toEqual(body.categories[0].listings);
+      if (how === 'refuse') await http.get('/shelves/b?window=24h').expect(503);
     },
   );
 });

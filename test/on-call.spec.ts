@@ -122,7 +122,7 @@ it('names the release in --version and in a metric', async () => {
 it("brings back disabled triggers with the runbook's SQL", async () => {
   const disabled = () => app.database.query(fromRunbook('SELECT tgrelid'));
   await app.database.query('ALTER TABLE listings DISABLE TRIGGER USER');
-  expect(await disabled()).toHaveLength(7);
+  expect(await disabled()).toHaveLength(8);
   for (const sql of fromRunbook('ALTER TABLE listings').split(';')) await app.database.query(sql);
   expect(await disabled()).toEqual([]);
 });

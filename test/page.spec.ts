@@ -153,7 +153,10 @@ describe('the page at /', () => {
 /** What `npm start` would print if it had started this app's servers. */
 function bannerOf({ settings, url, metricsUrl }: TestApp) {
   return banner({
-    settings: { CACHE_NAMESPACE: settings.cacheNamespace } as never,
+    settings: {
+      CACHE_NAMESPACE: settings.cacheNamespace,
+      TRENDING_WINDOWS: settings.windows,
+    } as never,
     env: { ADMIN_TOKEN: '', DATABASE_URL: settings.databaseUrl, REDIS_URL: settings.redisUrl },
     apiUrl: url,
     metricsUrl,

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
-import { RankingTurns } from '../apps/catalog-api/src/trending/ranking-turns.js';
-import { Gate } from '../libs/cache/src/testing/gate.js';
 import { useFleet } from './support/fleet.js';
 import { blocked, hold } from './support/locks.js';
 import { stock } from './support/records.js';
+import { countPasses } from './support/passes.js';
 import { useServers } from './support/servers.js';
 
 const fleet = useFleet(useServers());
@@ -16,6 +15,7 @@ it('without Redis three rankings run at once, warm pods serve stale and a cold o
       /detail=near/.test((await http.get('/trending')).headers['cache-status']!);
     await waitUntil(isFresh, 'a ranking');
   }
+  const passes = await countPasses(fleet.database);
   const commit = await hold(fleet.database, 'LOCK sales');
   for (const { toRedis } of fleet.pods) toRedis.refuse();
   await fleet.database.query("INSERT INTO cache_outbox (subject) VALUES ('rankings')");
@@ -33,19 +33,13 @@ it('without Redis three rankings run at once, warm pods serve stale and a cold o
   for (const { http } of fleet.pods) await http.get('/trending').expect('cache-status', /stale/);
   await commit();
   expect(await waiting).toBe(200);
+  for (const { http } of [...fleet.pods, cold]) {
+    await waitUntil(
+      async () => (await http.get('/health/ready')).body.details.trending.status === 'up',
+      'the rebuilds',
+    );
+  }
   await cold.kill();
-});
-
-it('keeps a turn for the home page while categories are crawled', async () => {
-  await Promise.all(fleet.pods.map((pod) => pod.kill()));
-  const turns = new RankingTurns(fleet.database);
-  const take = (isLongTail: boolean, work = async () => {}) =>
-    turns.transaction(work, { timeoutMs: 500, isLongTail });
-  const running = [new Gate(), new Gate()];
-  const ended = running.map((gate) => take(true, () => gate.pass()));
-  await Promise.all(running.map(({ reached }) => reached));
-  await expect(take(true)).rejects.toThrow('2 other rankings');
-  await expect(take(false)).resolves.toBeUndefined();
-  for (const gate of running) gate.open();
-  await Promise.all(ended);
+  // For each window: the pass that was under way, and one for all who asked after it had begun.
+  expect(await passes()).toBeLessThanOrEqual(6);
 });

@@ -16,55 +16,63 @@ const ROWS = [
 
 const servers = useServers();
 
-it('migrates the schema of 0.1.0 whole, for pods that are no superuser and own nothing', async () => {
-  const url = await servers.postgres.createDatabase();
-  const released = { dir: 'migrations', migrationsTable: 'pgmigrations', count: 3 };
-  await runner({ databaseUrl: url, direction: 'up', log: () => {}, ...released });
-  const database = new Database({ url, poolMax: 1 });
-  servers.dependants.add(() => database.close());
-  for (const statement of ROWS) await database.query(statement);
-  await database.query("CREATE ROLE pod LOGIN PASSWORD 'pod'");
-  await database.query(
-    'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO pod',
-  );
+it.each([
+  ['0.1.0', 3],
+  ['0.2.0', 8],
+])(
+  'migrates the schema of %s whole, for pods that are no superuser and own nothing',
+  async (_, count) => {
+    const url = await servers.postgres.createDatabase();
+    const released = { dir: 'migrations', migrationsTable: 'pgmigrations', count };
+    await runner({ databaseUrl: url, direction: 'up', log: () => {}, ...released });
+    const database = new Database({ url, poolMax: 1 });
+    servers.dependants.add(() => database.close());
+    for (const statement of ROWS) await database.query(statement);
+    const role = `pod_${count}`;
+    await database.query(`CREATE ROLE ${role} LOGIN PASSWORD 'pod'`);
+    await database.query(
+      `GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO ${role}`,
+    );
 
-  const contents = () =>
-    Promise.all([
-      ...TABLES.map((table) => database.query(`SELECT * FROM ${table}`)),
-      database.query('SELECT subject, key FROM cache_outbox ORDER BY 1'),
+    const contents = () =>
+      Promise.all([
+        ...TABLES.map((table) => database.query(`SELECT * FROM ${table}`)),
+        database.query('SELECT subject, key FROM cache_outbox ORDER BY 1'),
+      ]);
+    const before = await contents();
+    expect(before.map(({ length }) => length)).toEqual([1, 1, 1, 1, 1, 1, 3]);
+    expect(await catalog(['migrate'], { DATABASE_URL: url })).toMatchObject({ exitCode: 0 });
+    const gainsAttributes = (at: number) => ['categories', 'listings'].includes(TABLES[at]!);
+    expect(await contents()).toEqual(
+      before.map((rows, at) =>
+        gainsAttributes(at) ? rows.map((row) => ({ attributes: {}, ...(row as object) })) : rows,
+      ),
+    );
+
+    // A pod of 0.1.0 deletes what it reads, so it must be unable to.
+    await expect(database.query('SELECT id FROM cache_outbox')).rejects.toThrow('does not exist');
+
+    const DATABASE_URL = url.replace(/postgres:\w+@/, `${role}:pod@`);
+    const pod = await startProxiedPod(servers, await variablesFor(servers, { DATABASE_URL }));
+    await pod.http.get('/home').expect(200);
+    await cacheOn([pod], '/sellers/kiln');
+    await database.query('ALTER TABLE sellers DISABLE TRIGGER USER');
+    await database.query("UPDATE sellers SET name = 'Unseen'");
+    await database.query("INSERT INTO cache_outbox (subject) VALUES ('sellers')");
+    await oneSecondOfReads([pod], '/sellers/kiln');
+    await cacheOn([pod], '/sellers/kiln');
+    expect(await answers([pod], '/sellers/kiln')).toMatchObject([{ name: 'Unseen' }]);
+
+    const attributes = { image: 'mug.jpg' };
+    await pod.admin
+      .patch('/listings')
+      .send([{ id: 'mug', attributes }])
+      .expect(200);
+    expect(await answers([pod], '/listings/mug')).toMatchObject([
+      { priceCents: 2 ** 53 - 1, attributes },
     ]);
-  const before = await contents();
-  expect(before.map(({ length }) => length)).toEqual([1, 1, 1, 1, 1, 1, 3]);
-  expect(await catalog(['migrate'], { DATABASE_URL: url })).toMatchObject({ exitCode: 0 });
-  const gainsAttributes = (at: number) => ['categories', 'listings'].includes(TABLES[at]!);
-  expect(await contents()).toEqual(
-    before.map((rows, at) =>
-      gainsAttributes(at) ? rows.map((row) => ({ ...(row as object), attributes: {} })) : rows,
-    ),
-  );
-
-  // A pod of 0.1.0 deletes what it reads, so it must be unable to.
-  await expect(database.query('SELECT id FROM cache_outbox')).rejects.toThrow('does not exist');
-
-  const DATABASE_URL = url.replace(/postgres:\w+@/, 'pod:pod@');
-  const pod = await startProxiedPod(servers, await variablesFor(servers, { DATABASE_URL }));
-  await cacheOn([pod], '/sellers/kiln');
-  await database.query('ALTER TABLE sellers DISABLE TRIGGER USER');
-  await database.query("UPDATE sellers SET name = 'Unseen'");
-  await database.query("INSERT INTO cache_outbox (subject) VALUES ('sellers')");
-  await oneSecondOfReads([pod], '/sellers/kiln');
-  await cacheOn([pod], '/sellers/kiln');
-  expect(await answers([pod], '/sellers/kiln')).toMatchObject([{ name: 'Unseen' }]);
-
-  const attributes = { image: 'mug.jpg' };
-  await pod.admin
-    .patch('/listings')
-    .send([{ id: 'mug', attributes }])
-    .expect(200);
-  expect(await answers([pod], '/listings/mug')).toMatchObject([
-    { priceCents: 2 ** 53 - 1, attributes },
-  ]);
-  for (const path of ['/listings/mug', '/sellers/kiln', '/categories/ceramics']) {
-    await pod.admin.delete(path).expect(204);
-  }
-});
+    for (const path of ['/listings/mug', '/sellers/kiln', '/categories/ceramics']) {
+      await pod.admin.delete(path).expect(204);
+    }
+  },
+);

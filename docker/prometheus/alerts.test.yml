@@ -63,13 +63,13 @@ tests:
               runbook: docs/runbook.md#rebuildsfailing
       - { eval_time: 13m, alertname: RebuildsFailing, exp_alerts: [] }
 
-  - name: The 7d ranking fires at three quarters of its life, and no other does
+  - name: A ranking fires at three quarters of its life, by its name
     interval: 1m
     input_series:
       - series: catalog_trending_age_seconds{job="catalog", instance="a", window="7d"}
         values: 2400+60x10
       - series: catalog_trending_age_seconds{job="catalog", instance="a", window="30d"}
-        values: 3500x10
+        values: 500x10
       - series: catalog_cache_stale_until_seconds{job="catalog", instance="a", cache="trending"}
         values: 3600x10
       - series: catalog_cache_stale_until_seconds{job="catalog", instance="a", cache="category-trending"}
@@ -79,20 +79,47 @@ tests:
       - eval_time: 8m
         alertname: HomePageBlockExpiring
         exp_alerts:
-          - exp_labels: { severity: critical }
+          - exp_labels: { severity: critical, window: 7d }
             exp_annotations:
-              summary: The home-page block has used 80% of its life.
+              summary: The 7d ranking has used 80% of its life.
               runbook: docs/runbook.md#homepageblockexpiring
 
-  - name: An empty block and a missing one count, and a pod that is down does not
+  - name: One window's failures and slowness fire by its name
     interval: 1m
     input_series:
-      - series: up{job="catalog", instance="a"}
+      - series: catalog_trending_failures_total{job="catalog", instance="a", window="30d"}
+        values: 0x5 4x9
+      - series: catalog_trending_failures_total{job="catalog", instance="a", window="7d"}
+        values: 0x15
+      - series: catalog_trending_timeout_used_ratio{job="catalog", instance="a", window="30d"}
+        values: 0.5x5 0.8x9
+    alert_rule_test:
+      - { eval_time: 4m, alertname: RankingFailing, exp_alerts: [] }
+      - { eval_time: 4m, alertname: RankingSlow, exp_alerts: [] }
+      - eval_time: 8m
+        alertname: RankingFailing
+        exp_alerts:
+          - exp_labels: { severity: warning, window: 30d }
+            exp_annotations:
+              summary: Rebuilds of the 30d ranking keep failing.
+              runbook: docs/runbook.md#rankingfailing
+      - eval_time: 8m
+        alertname: RankingSlow
+        exp_alerts:
+          - exp_labels: { severity: warning, window: 30d }
+            exp_annotations:
+              summary: The 30d ranking takes 80% of its time limit.
+              runbook: docs/runbook.md#rankingslow
+
+  - name: An empty default window and a missing one count, and another window does not
+    interval: 1m
+    input_series:
+      - series: catalog_trending_window_info{job="catalog", instance="a", window="7d", default="true"}
         values: 1x5
-      - series: up{job="catalog", instance="b"}
+      - series: catalog_trending_window_info{job="catalog", instance="b", window="7d", default="true"}
         values: 1x5
-      - series: up{job="catalog", instance="c"}
-        values: 0x5
+      - series: catalog_trending_window_info{job="catalog", instance="a", window="1h", default="false"}
+        values: 1x5
       - series: catalog_trending_categories{job="catalog", instance="a", window="7d"}
         values: 20 20 0x3
       - series: catalog_trending_categories{job="catalog", instance="b", window="7d"}
@@ -104,9 +131,9 @@ tests:
       - eval_time: 3m
         alertname: HomePageBlockEmpty
         exp_alerts:
-          - exp_labels: { severity: critical }
+          - exp_labels: { severity: critical, window: 7d }
             exp_annotations:
-              summary: The home-page block is empty or missing on 2 of the pods.
+              summary: The 7d ranking is empty or missing on 2 of the pods.
               runbook: docs/runbook.md#homepageblockempty
 
   - name: A full loader queue fires

@@ -23,31 +23,48 @@ groups:
           summary: Rebuilds of {{ $labels.cache }} keep failing.
           runbook: docs/runbook.md#rebuildsfailing
 
+      - alert: RankingFailing
+        expr: sum by (window) (increase(catalog_trending_failures_total{job="catalog"}[5m])) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: Rebuilds of the {{ $labels.window }} ranking keep failing.
+          runbook: docs/runbook.md#rankingfailing
+
+      - alert: RankingSlow
+        expr: max by (window) (catalog_trending_timeout_used_ratio{job="catalog"}) > 0.6
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The {{ $labels.window }} ranking takes {{ $value | humanizePercentage }} of its time limit.
+          runbook: docs/runbook.md#rankingslow
+
       - alert: HomePageBlockExpiring
         expr: |
-          max(
-            catalog_trending_age_seconds{job="catalog", window="7d"}
-            / on (instance) catalog_cache_stale_until_seconds{job="catalog", cache="trending"}
+          max by (window) (
+            catalog_trending_age_seconds{job="catalog"}
+            / on (instance) group_left catalog_cache_stale_until_seconds{job="catalog", cache="trending"}
           ) > 0.75
         for: 30s
         labels:
           severity: critical
         annotations:
-          summary: The home-page block has used {{ $value | humanizePercentage }} of its life.
+          summary: The {{ $labels.window }} ranking has used {{ $value | humanizePercentage }} of its life.
           runbook: docs/runbook.md#homepageblockexpiring
 
-      # A pod that holds no block has no series for it.
+      # Only the default window, since an hour may well have no sales. A pod that holds no ranking has no series for it.
       - alert: HomePageBlockEmpty
         expr: |
-          count(
-            up{job="catalog"} == 1
-            unless on (instance) catalog_trending_categories{job="catalog", window="7d"} > 0
+          count by (window) (
+            catalog_trending_window_info{job="catalog", default="true"}
+            unless on (instance, window) catalog_trending_categories{job="catalog"} > 0
           )
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: The home-page block is empty or missing on {{ $value }} of the pods.
+          summary: The {{ $labels.window }} ranking is empty or missing on {{ $value }} of the pods.
           runbook: docs/runbook.md#homepageblockempty
 
       # A status has no series until it has been sent, and rate() is blind to a series' first value.

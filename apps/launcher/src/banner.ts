@@ -1,4 +1,6 @@
 import { DEFAULT_NAMESPACE } from '#catalog/settings/variables.js';
+import { defaultAmong } from '#catalog/settings/windows.js';
+import { trendingKey } from '#catalog/trending/trending.caches.js';
 import type { Settings } from './settings.js';
 
 type Secret = 'ADMIN_TOKEN' | 'DATABASE_URL' | 'REDIS_URL';
@@ -16,6 +18,7 @@ export function banner({ settings, env, apiUrl, metricsUrl }: Running): string {
   const shown = (name: Secret): string => (settings[name] ? `as set in ${name}` : env[name]);
   const redisUrl = settings.REDIS_URL ? '"$REDIS_URL"' : env.REDIS_URL;
   const namespace = env.CACHE_NAMESPACE ?? settings.CACHE_NAMESPACE ?? DEFAULT_NAMESPACE;
+  const key = trendingKey(namespace, { window: defaultAmong(settings.TRENDING_WINDOWS).name });
   const rows = {
     'Home page': `${apiUrl}/`,
     Trending: `${apiUrl}/trending`,
@@ -33,7 +36,7 @@ export function banner({ settings, env, apiUrl, metricsUrl }: Running): string {
     ...Object.entries(rows).map(([label, value]) => `  ${label.padEnd(13)}${value}`),
     '',
     'Drop the key, and watch the home page rebuild its ranking:',
-    `  redis-cli -u ${redisUrl} DEL ${namespace}:trending:v3`,
+    `  redis-cli -u ${redisUrl} DEL ${key}`,
     '',
     ...(settings.DATABASE_URL
       ? []

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { parseEnvironment, readEnvironment } from '#catalog/settings/environment.js';
 import { addressVariables } from '#catalog/settings/variables.js';
+import { DEFAULT_WINDOWS, windowList } from '#catalog/settings/windows.js';
 
 /** Only what the launcher acts on. The service reads and checks the rest by itself. */
 const schema = addressVariables.safeExtend({
@@ -8,6 +9,7 @@ const schema = addressVariables.safeExtend({
   REDIS_URL: z.string().optional(),
   ADMIN_TOKEN: z.string().optional(),
   CACHE_NAMESPACE: z.string().optional(),
+  TRENDING_WINDOWS: windowList.prefault(DEFAULT_WINDOWS),
   DEMO_DATA: z.stringbool('must be true or false').default(true),
 });
 

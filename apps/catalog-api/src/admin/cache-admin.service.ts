@@ -1,11 +1,8 @@
 import { BadRequestException, Injectable } from '@nestjs/common';
 import { type DefinitionAdmin, StampedeCache } from '#cache';
 import { notFound } from '../http/problem.js';
-import {
-  categoryScoresCache,
-  categoryTrendingCache,
-  trendingCache,
-} from '../trending/trending.caches.js';
+import { Settings } from '../settings/settings.js';
+import { categoryTrendingCache, trendingCache } from '../trending/trending.caches.js';
 import type { Definitions, Inspection, Refreshed } from './cache-admin.schemas.js';
 import { entryKey } from './entry-key.js';
 
@@ -14,7 +11,10 @@ type Target = [admin: DefinitionAdmin, key: string | undefined];
 
 @Injectable()
 export class CacheAdminService {
-  constructor(private readonly cache: StampedeCache) {}
+  constructor(
+    private readonly cache: StampedeCache,
+    private readonly settings: Settings,
+  ) {}
 
   list(): Definitions {
     return { definitions: this.cache.admin().map((admin) => admin.report()) };
@@ -44,26 +44,17 @@ export class CacheAdminService {
   }
 
   expire(name: string, given?: string): Promise<void> {
-    return this.change('expire', name, given);
+    const [admin, key] = this.target(name, given);
+    return admin.expire(key);
   }
 
   invalidate(name: string, given?: string): Promise<void> {
-    return this.change('invalidate', name, given);
-  }
-
-  private async change(how: 'expire' | 'invalidate', name: string, given?: string): Promise<void> {
     const [admin, key] = this.target(name, given);
-    // A category's ranking would otherwise be made again from the same scores.
-    const isMadeFromScores = name === categoryTrendingCache.name;
-    try {
-      if (isMadeFromScores) await this.cache.invalidateAll(categoryScoresCache);
-    } finally {
-      await admin[how](key);
-    }
+    return admin.invalidate(key);
   }
 
   private target(name: string, given: string | undefined): Target {
     const admin = this.cache.admin().find((each) => each.name === name) ?? notFound('cache', name);
-    return [admin, given === undefined ? undefined : entryKey(admin, given)];
+    return [admin, given === undefined ? undefined : entryKey(admin, given, this.settings.windows)];
   }
 }

@@ -3,10 +3,12 @@ import { InvalidFieldsException } from '../http/problem.js';
 import { listingCache } from '../listings/listings.cache.js';
 import { id } from '../records/fields.js';
 import { sellerCache } from '../sellers/sellers.cache.js';
-import { categoryTrendingCache, EVERY_WINDOW, trendingCache } from '../trending/trending.caches.js';
+import type { TrendingWindow } from '../settings/windows.js';
+import { categoryTrendingCache, trendingCache } from '../trending/trending.caches.js';
 
+type Windows = readonly TrendingWindow[];
 /** Undefined if no entry can have that key. */
-type KeyReader = (admin: DefinitionAdmin, given: string) => string | undefined;
+type KeyReader = (admin: DefinitionAdmin, given: string, windows: Windows) => string | undefined;
 
 const READERS: Readonly<Record<string, KeyReader>> = {
   [listingCache.name]: recordKey,
@@ -16,9 +18,9 @@ const READERS: Readonly<Record<string, KeyReader>> = {
 };
 
 /** The key that an operator means by `given`. A typo is a 400, not a 204 that changes nothing. */
-export function entryKey(admin: DefinitionAdmin, given: string): string {
+export function entryKey(admin: DefinitionAdmin, given: string, windows: Windows): string {
   const read = READERS[admin.name];
-  const key = read ? read(admin, given) : given.trim();
+  const key = read ? read(admin, given, windows) : given.trim();
   return key !== undefined && admin.accepts(key) ? key : refuse(`is not a key of "${admin.name}"`);
 }
 
@@ -34,17 +36,16 @@ function recordKey(admin: DefinitionAdmin, given: string): string {
 }
 
 /** A window, or its whole key. */
-function windowKey(admin: DefinitionAdmin, given: string): string | undefined {
-  const meant = EVERY_WINDOW.find((args) =>
-    [args.window, admin.keyFor(args)].includes(given.trim()),
-  );
-  return meant && admin.keyFor(meant);
+function windowKey(admin: DefinitionAdmin, given: string, windows: Windows): string | undefined {
+  const keyOf = ({ name }: TrendingWindow): string => admin.keyFor({ window: name });
+  const meant = windows.find((window) => [window.name, keyOf(window)].includes(given.trim()));
+  return meant && keyOf(meant);
 }
 
 /** A key that ends in a window. */
-function categoryKey(_admin: DefinitionAdmin, given: string): string | undefined {
+function categoryKey(_admin: DefinitionAdmin, given: string, windows: Windows): string | undefined {
   const key = given.trim();
-  return EVERY_WINDOW.some(({ window }) => key.endsWith(`:${window}`)) ? key : undefined;
+  return windows.some(({ name }) => key.endsWith(`:${name}`)) ? key : undefined;
 }
 
 function refuse(detail: string): never {

@@ -1,17 +1,11 @@
 import { Module } from '@nestjs/common';
-import ms from 'ms';
 import { Registry } from 'prom-client';
 import { type CacheModuleOptions, StampedeCacheModule } from '#cache';
 import { DatabaseLife } from '../database/life.js';
 import { OutboxModule } from '../outbox/outbox.module.js';
 import { RedisTrust } from '../outbox/redis-trust.js';
 import { Settings } from '../settings/settings.js';
-import {
-  categoryScoresCache,
-  categoryTrendingCache,
-  trendingCache,
-} from '../trending/trending.caches.js';
-import { Warmer } from './warmer.js';
+import { categoryTrendingCache, trendingCache } from '../trending/trending.caches.js';
 
 /** Connections that loaders can never take, so that writes go on through a storm of misses. */
 const KEPT_FOR_WRITES = 2;
@@ -24,19 +18,18 @@ function cacheOptions(
   trust: RedisTrust,
   life: DatabaseLife,
 ): CacheModuleOptions {
+  const { windows } = settings;
+  // Each window's entries shorten it to their own.
+  const fresh = `${Math.max(...windows.map(({ freshMs }) => freshMs))}ms` as const;
+  const ofRankings = { ...settings.trending, fresh };
   return {
     redis: settings.redisUrl,
     namespace: settings.cacheNamespace,
     maxLoads: Math.max(1, settings.dbPoolMax - KEPT_FOR_WRITES),
     maxQueuedLoads: MAX_QUEUED_LOADS,
-    definitions: [categoryScoresCache],
     policies: {
-      [trendingCache.name]: settings.trending,
-      [categoryTrendingCache.name]: settings.trending,
-      [categoryScoresCache.name]: {
-        fresh: `${Math.ceil(ms(settings.trending.fresh) / 2)}ms`,
-        loadTimeout: settings.trending.loadTimeout,
-      },
+      [trendingCache.name]: { ...ofRankings, warm: windows.map(({ name }) => ({ window: name })) },
+      [categoryTrendingCache.name]: ofRankings,
     },
     storeTrustLeft: (identity) => trust.left(identity),
     sourceStamp: () => life.current,
@@ -53,6 +46,5 @@ function cacheOptions(
       useFactory: cacheOptions,
     }),
   ],
-  providers: [Warmer],
 })
 export class CachingModule {}

@@ -30,10 +30,6 @@ export class CategoriesRepository {
   }
 
   async delete(slug: string): Promise<void> {
-    const deleting = categoriesTable.delete(this.database, slug);
-    // Naming a category rebuilds every window. With none deleted, the answer still waits for the
-    // log, since this may be the retry of a delete that the caches have yet to hear of.
-    if (await deleting) await this.relay.announce('categories', [slug], deleting);
-    else await this.relay.announce('offers', [], deleting);
+    await this.relay.announce('categories', [slug], categoriesTable.delete(this.database, slug));
   }
 }

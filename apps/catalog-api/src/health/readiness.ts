@@ -4,40 +4,53 @@ import ms from 'ms';
 import { StampedeCache } from '#cache';
 import { OutboxRelay } from '../outbox/outbox-relay.js';
 import { Settings } from '../settings/settings.js';
-import { EVERY_WINDOW, trendingCache } from '../trending/trending.caches.js';
+import { trendingCache } from '../trending/trending.caches.js';
+import { Warmer } from '../trending/warmer.js';
 
 /**
- * A pod is ready once it holds the home-page block of each window, or has tried for one load
- * timeout. After that, trouble is only "degraded": it would hit all pods alike, and a stale answer
- * is better than none.
+ * A pod is ready once it can serve every window, or has tried for one load timeout. After that,
+ * trouble is only "degraded": it would hit all pods alike, and a stale answer is better than none.
  *
  * Each check reads what the pod already knows, so a probe never waits for a server.
  */
 @Injectable()
 export class Readiness {
+  private readonly windows: string[];
   private startingUntil: number;
 
   constructor(
     private readonly indicators: HealthIndicatorService,
     private readonly cache: StampedeCache,
     private readonly relay: OutboxRelay,
+    private readonly warmer: Warmer,
     settings: Settings,
   ) {
+    this.windows = settings.windows.map(({ name }) => name);
     this.startingUntil = performance.now() + ms(settings.trending.loadTimeout);
   }
 
   trending(): HealthIndicatorResult {
     const indicator = this.indicators.check('trending');
-    const blocks = EVERY_WINDOW.flatMap((args) => this.cache.peek(trendingCache, args) ?? []);
-    if (blocks.length < EVERY_WINDOW.length) {
-      return performance.now() < this.startingUntil
-        ? indicator.down('Loading the home-page block.')
-        : indicator.degraded('There is no home-page block to serve.');
+    const held = new Map(
+      this.windows.map((window) => [window, this.cache.peek(trendingCache, { window })]),
+    );
+    const missing = this.windows.filter((window) => !held.get(window));
+    const awaited = this.windows.filter(
+      (window) => missing.includes(window) || !this.warmer.hasPrepared(window),
+    );
+    if (awaited.length > 0 && performance.now() < this.startingUntil) {
+      return indicator.down(`Loading the ranking of ${awaited.join(', ')}.`);
     }
     this.startingUntil = -Infinity;
-    const ageSeconds = Math.round(Math.max(...blocks.map(({ ageMs }) => ageMs)) / 1000);
-    return blocks.some(({ stale }) => stale)
-      ? indicator.degraded({ message: 'The home-page block is stale.', ageSeconds })
+    if (missing.length > 0)
+      return indicator.degraded(`There is no ranking of ${missing.join(', ')} to serve.`);
+
+    const stale = this.windows.filter((window) => held.get(window)!.stale);
+    const ageSeconds = Math.round(
+      Math.max(...[...held.values()].map((each) => each!.ageMs)) / 1000,
+    );
+    return stale.length > 0
+      ? indicator.degraded({ message: `The ranking of ${stale.join(', ')} is stale.`, ageSeconds })
       : indicator.up({ ageSeconds });
   }
 

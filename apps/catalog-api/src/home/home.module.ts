@@ -3,12 +3,11 @@ import { ListingsModule } from '../listings/listings.module.js';
 import { TrendingModule } from '../trending/trending.module.js';
 import { Blocks } from './blocks.js';
 import { HomeController } from './home.controller.js';
-import { HomeService } from './home.service.js';
 import { Shelves } from './shelves.js';
 
 @Module({
   imports: [ListingsModule, TrendingModule],
   controllers: [HomeController],
-  providers: [HomeService, Blocks, Shelves],
+  providers: [Blocks, Shelves],
 })
 export class HomeModule {}

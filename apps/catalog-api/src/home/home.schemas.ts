@@ -4,8 +4,10 @@ import { attributes } from '../records/attributes.js';
 import {
   countParameter,
   HOME_SIZE,
+  RANKING_SIZE,
   trendingCategories,
   trendingCategory,
+  trendingListings,
   windowParameter,
 } from '../trending/trending.schemas.js';
 
@@ -16,7 +18,15 @@ export const homeQuery = z.compile(
     listings: countParameter(4, HOME_SIZE.listings).describe('How many listings for each.'),
   }),
 );
-export type HomeQuery = z.infer<typeof homeQuery>;
+export type HomeQuery = Required<z.infer<typeof homeQuery>>;
+
+export const shelfQuery = z.compile(
+  z.object({
+    window: windowParameter,
+    listings: countParameter(24, RANKING_SIZE).describe('How many listings to return.'),
+  }),
+);
+export type ShelfQuery = Required<z.infer<typeof shelfQuery>>;
 
 const UNVOUCHED = 'As of the request, or null if that cannot be vouched for.';
 
@@ -29,11 +39,12 @@ const homeListing = z.object({
 });
 export type HomeListing = CachedValue<z.infer<typeof homeListing>>;
 
+const listings = z.array(homeListing).describe('The best that are active and in stock.');
+
+export const categoryPageSchema = trendingListings.extend({ listings });
+export type CategoryPage = CachedValue<z.infer<typeof categoryPageSchema>>;
+
 export const homeSchema = trendingCategories.extend({
-  categories: z.array(
-    trendingCategory.extend({
-      listings: z.array(homeListing).describe('The best that are active and in stock.'),
-    }),
-  ),
+  categories: z.array(trendingCategory.extend({ listings })),
 });
 export type Home = CachedValue<z.infer<typeof homeSchema>>;

@@ -4,10 +4,9 @@ import { type CachedListing, CachedListings } from '../listings/cached-listings.
 import type { Leaders } from '../trending/rankings.js';
 import type { HomeListing } from './home.schemas.js';
 
-/** One category's place on the home page. */
-export interface Shelf {
+/** One category's place on a page. */
+export interface Shelf extends CachedValue<Leaders> {
   readonly slug: string;
-  readonly leaders: CachedValue<Leaders>;
   /** How many listings it shows. */
   readonly size: number;
 }
@@ -28,7 +27,7 @@ export const MOST_IN_A_BATCH = 1000;
 @Injectable()
 export class Shelves {
   /** The leaders that were not on offer when last read, to be left out if nothing can be read. */
-  private readonly passedOver: WeakMap<Shelf['leaders'], Set<string>> = new WeakMap();
+  private readonly passedOver: WeakMap<Shelf['ids'], Set<string>> = new WeakMap();
 
   constructor(private readonly listings: CachedListings) {}
 
@@ -51,15 +50,21 @@ export class Shelves {
   }
 
   withoutPrices(shelf: Shelf): HomeListing[] {
-    return shelf.leaders.cards
-      .filter(({ id }) => !this.passedOver.get(shelf.leaders)?.has(id))
+    return shelf.cards
+      .filter(({ id }) => !this.passedOver.get(shelf.ids)?.has(id))
       .slice(0, shelf.size)
-      .map((card) => ({ ...card, priceCents: null, stock: null }));
+      .map(({ id, title, attributes }) => ({
+        id,
+        title,
+        priceCents: null,
+        stock: null,
+        attributes,
+      }));
   }
 
   private offersOf(shelf: Shelf, records: Records): HomeListing[] {
-    const passedOver = this.passedOver.get(shelf.leaders) ?? new Set();
-    this.passedOver.set(shelf.leaders, passedOver);
+    const passedOver = this.passedOver.get(shelf.ids) ?? new Set();
+    this.passedOver.set(shelf.ids, passedOver);
     return reach(shelf, records).flatMap((id) => {
       const record = records.get(id);
       if (!record || !isOnOffer(record, shelf)) {
@@ -75,7 +80,7 @@ export class Shelves {
 
 /** The leaders down to the last that is needed, if all that are still unread are on offer. */
 function reach(shelf: Shelf, records: Records, spare: number = 0): readonly string[] {
-  const { ids } = shelf.leaders;
+  const { ids } = shelf;
   let end = 0;
   for (let found = 0; found < shelf.size + spare && end < ids.length; end++) {
     const id = ids[end]!;

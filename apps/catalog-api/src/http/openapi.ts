@@ -1,6 +1,8 @@
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { DocumentBuilder, type OpenAPIObject, SwaggerModule } from '@nestjs/swagger';
 import { z } from 'zod';
+import { Settings } from '../settings/settings.js';
+import { WINDOW_FORMAT } from '../trending/trending.schemas.js';
 import { VERSION } from '../version.js';
 import { problemSchema } from './problem.js';
 
@@ -18,5 +20,16 @@ function describe(app: NestFastifyApplication): OpenAPIObject {
     .build();
   const Problem = z.toJSONSchema(problemSchema, { target: 'openapi-3.0' }) as object;
   const components = { ...config.components, schemas: { Problem } };
-  return SwaggerModule.createDocument(app, { ...config, components });
+  const document = SwaggerModule.createDocument(app, { ...config, components });
+  return withWindows(document, app.get(Settings));
+}
+
+/** The schemas are fixed, and which windows there are is a setting. */
+function withWindows(document: OpenAPIObject, { windows, defaultWindow }: Settings): OpenAPIObject {
+  const choices = { format: undefined, enum: windows.map(({ name }) => name) };
+  return JSON.parse(JSON.stringify(document), (name, node: { format?: unknown } | null) => {
+    if (node?.format !== WINDOW_FORMAT) return node;
+    // A parameter has its schema under this name, and a body's field under its own.
+    return { ...node, ...choices, default: name === 'schema' ? defaultWindow.name : undefined };
+  }) as OpenAPIObject;
 }

@@ -74,7 +74,7 @@ export async function importCsv(
       if (rejected > 0) await writeRejects(options.rejects, header, staging.refused());
     }
     for (const note of filter.notes()) observer.note(note);
-    const changes = await staging.changes();
+    const { reranks, ...changes } = await staging.changes();
     const count = changes.new + changes.changed + changes.unchanged;
     const summary = { ...changes, rows: count, dropped: filter.dropped, rejected };
     if (options.dryRun) return summary;
@@ -84,9 +84,9 @@ export async function importCsv(
       await write(tx, items, mapping, header);
       observer.progress('written', (written += items.length));
     });
-    // The rankings are rebuilt at once, and must not be planned for the table as it was.
-    await tx.query(`ANALYZE (SKIP_LOCKED) ${table}`);
-    await refreshRankings(tx);
+    // What is rebuilt at once must not be planned for the table as it was.
+    if (changes.new > 0 || reranks) await tx.query(`ANALYZE (SKIP_LOCKED) ${table}`);
+    if (reranks) await refreshRankings(tx);
     observer.committing();
     return summary;
   }, DEADLINE);

@@ -79,9 +79,11 @@ export class StagingRepository {
     return row!.count;
   }
 
-  /** What writing the items would do to the table as it is now. */
-  async changes(): Promise<Changes> {
-    const [changes] = await this.tx.query<Changes>(changesSql(this.mapping.target));
+  /** What writing the items would do to the table as it is now, and whether to the rankings too. */
+  async changes(): Promise<Changes & { reranks: boolean }> {
+    const [changes] = await this.tx.query<Changes & { reranks: boolean }>(
+      changesSql(this.mapping.target),
+    );
     return changes!;
   }
 

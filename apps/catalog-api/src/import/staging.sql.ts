@@ -1,3 +1,4 @@
+import type { Field } from '../records/table-sql.js';
 import type { Target } from './targets.js';
 
 // Only the tables' own names are written into these. The file's text comes as parameters.
@@ -31,21 +32,26 @@ export function faultsSql({ name, table }: Target, mustExist = false): string {
   return [repeats, ...unknown].join(' UNION ALL ');
 }
 
-/** Counts the items that are new, changed and unchanged. A field that is left out changes nothing. */
-export function changesSql({ name: tableName, table: { key, fields } }: Target): string {
-  const differences = fields.map(({ field, name, type }) => {
+/**
+ * Counts the items that are new, changed and unchanged, and tells whether any could move a ranking. A
+ * field that is left out changes nothing.
+ */
+export function changesSql({ name: tableName, table: { key, fields }, rankedBy }: Target): string {
+  const differs = ({ field, name, type }: Field): string => {
     // `json` has no equality, so its text is compared, as in a write.
     const as = type === 'json' ? 'text' : type;
     return `(item->'${field}' IS NOT NULL
       AND (item->>'${field}')::${as} IS DISTINCT FROM stored.${name}::${as})`;
-  });
+  };
+  const moves = fields.filter(({ field }) => rankedBy.includes(field)).map(differs);
   const counts = ['new', 'changed', 'unchanged'].map(
     (kind) => `count(*) FILTER (WHERE kind = '${kind}')::integer AS "${kind}"`,
   );
   return `
-    SELECT ${counts.join(', ')} FROM (
+    SELECT ${counts.join(', ')}, coalesce(bool_or(moves), false) AS reranks FROM (
       SELECT CASE WHEN stored.${key} IS NULL THEN 'new'
-        WHEN ${differences.join(' OR ')} THEN 'changed' ELSE 'unchanged' END AS kind
+        WHEN ${fields.map(differs).join(' OR ')} THEN 'changed' ELSE 'unchanged' END AS kind,
+        ${moves.join(' OR ') || 'false'} AS moves
       FROM staged LEFT JOIN ${tableName} AS stored ON stored.${key} = staged."${key}"
       OFFSET 0
     ) AS kinds`;

@@ -19,20 +19,23 @@ export interface Target {
   name: TableName;
   table: Table<Item>;
   schema: z.ZodObject<Record<string, z.ZodType>>;
+  /** The fields that the aggregates read. A change to a category starts them by its trigger. */
+  rankedBy: readonly string[];
 }
 
 export const TARGETS: Record<TableName, Target> = {
   categories: target('categories', categoriesTable, categorySchema),
   sellers: target('sellers', sellersTable, sellerSchema),
-  listings: target('listings', listingsTable, listingSchema),
-  sales: target('sales', salesTable, saleSchema),
-  reviews: target('reviews', reviewsTable, reviewSchema),
+  listings: target('listings', listingsTable, listingSchema, ['category', 'status']),
+  sales: target('sales', salesTable, saleSchema, ['listingId', 'quantity', 'soldAt']),
+  reviews: target('reviews', reviewsTable, reviewSchema, ['listingId', 'rating', 'reviewedAt']),
 };
 
 function target<Row extends Item>(
   name: TableName,
   table: Table<Row>,
   schema: z.ZodType<Row> & Target['schema'],
+  rankedBy: readonly (keyof Row & string)[] = [],
 ): Target {
-  return { name, table: table as unknown as Table<Item>, schema };
+  return { name, table: table as unknown as Table<Item>, schema, rankedBy };
 }

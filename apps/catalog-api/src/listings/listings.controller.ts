@@ -2,12 +2,13 @@ import { Body, Controller, Get, Header, Param, Query, Res } from '@nestjs/common
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { Cached } from '#cache';
+import { encodingFor } from '#cache/http/representation.js';
 import { ApiProblem, notFound } from '../http/problem.js';
+import { send } from '../http/send.js';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
 import { DeleteRecord, GetRecord, PatchBatch, PatchRecord, PostBatch } from '../records/routes.js';
-import { CachedListings } from './cached-listings.js';
-import { foundListings } from './found-listings.js';
+import { FoundListings } from './found-listings.js';
 import { listingCache } from './listings.cache.js';
 import { ListingsRepository } from './listings.repository.js';
 import {
@@ -28,7 +29,7 @@ import {
 export class ListingsController {
   constructor(
     private readonly listings: ListingsRepository,
-    private readonly cached: CachedListings,
+    private readonly found: FoundListings,
   ) {}
 
   @Get()
@@ -41,10 +42,9 @@ export class ListingsController {
   async findMany(
     @Query({ schema: idsQuery }) { ids }: IdsQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
-  ): Promise<Buffer> {
-    const body = foundListings(ids, await this.cached.findMany(ids));
-    void reply.type('application/json; charset=utf-8');
-    return Buffer.from(body);
+  ): Promise<Buffer | null> {
+    const isCompressed = encodingFor(reply.request.headers['accept-encoding']) !== 'identity';
+    return send(reply, await this.found.bodyOf(ids, isCompressed));
   }
 
   @GetRecord('Get a listing', storedListingSchema)

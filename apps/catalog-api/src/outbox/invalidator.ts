@@ -4,44 +4,50 @@ import { categoriesCache } from '../categories/categories.cache.js';
 import { listingCache } from '../listings/listings.cache.js';
 import type { IdParams } from '../records/fields.js';
 import { sellerCache } from '../sellers/sellers.cache.js';
+import { Settings } from '../settings/settings.js';
 import {
-  type CategoryArgs,
-  categoryScoresCache,
   categoryTrendingCache,
-  EVERY_WINDOW,
   trendingCache,
+  type WindowArgs,
 } from '../trending/trending.caches.js';
 import type { Change, Subject } from './outbox.repository.js';
 
 /** The ids of the rows that changed, or undefined if any may have. */
 type Keys = readonly string[] | undefined;
 
+type Reactions = Partial<Record<Subject, (keys: Keys) => Promise<unknown>>>;
+
 /** Knows which cache entries show which rows. */
 @Injectable()
 export class Invalidator {
-  private readonly bySubject: Record<Subject, (keys: Keys) => Promise<unknown>> = {
-    // Nothing tells which categories a change to all listings has touched, as in a TRUNCATE.
-    listings: (ids) =>
-      ids
-        ? this.records(listingCache, ids)
-        : Promise.all([this.records(listingCache, undefined), this.offers(undefined)]),
+  private readonly windows: WindowArgs[];
+  private readonly ofRecords: Reactions = {
+    listings: (ids) => this.records(listingCache, ids),
     sellers: (ids) => this.records(sellerCache, ids),
-    categories: (slugs) =>
-      Promise.all([this.cache.invalidate(categoriesCache, undefined), this.rankings(slugs)]),
+    categories: () => this.cache.invalidate(categoriesCache, undefined),
+  };
+  private readonly ofRankings: Reactions = {
+    categories: (slugs) => Promise.all([this.rerank(), this.offers(slugs)]),
     offers: (slugs) => this.offers(slugs),
-    rankings: (slugs) => this.rankings(slugs),
+    rankings: () => this.rerank(),
   };
 
-  constructor(private readonly cache: StampedeCache) {}
+  constructor(
+    private readonly cache: StampedeCache,
+    settings: Settings,
+  ) {
+    this.windows = settings.windows.map(({ name }) => ({ window: name }));
+  }
 
-  /** Rejects unless Redis took every one of them. This pod's own copies obey either way. */
-  async apply(changes: readonly Change[]): Promise<void> {
-    const work = Object.entries(this.bySubject).map(async ([subject, invalidate]) => {
-      const lists = changes.filter((change) => change.subject === subject).map(({ keys }) => keys);
-      if (lists.length === 0) return;
-      await invalidate(lists.every((keys) => keys !== null) ? lists.flat() : undefined);
-    });
-    await Promise.all(work);
+  /**
+   * Rejects unless Redis took every one of them. This pod's own copies obey either way.
+   * @param announced what this pod has been asked to write, which may have changed nothing
+   */
+  async apply(logged: readonly Change[], announced: readonly Change[]): Promise<void> {
+    await Promise.all([
+      ...react(this.ofRecords, [...announced, ...logged]),
+      ...react(this.ofRankings, logged),
+    ]);
   }
 
   /** For a cache that may have missed anything. */
@@ -50,15 +56,9 @@ export class Invalidator {
     await Promise.all(definitions.map((each) => this.cache.invalidateAll(each)));
   }
 
-  /** They only expire, so that nobody waits. */
-  async distrustRankings(): Promise<void> {
-    const { cache } = this;
-    await Promise.all([
-      cache.expireMany(trendingCache, EVERY_WINDOW),
-      cache
-        .invalidateAll(categoryScoresCache)
-        .finally(() => cache.expireAll(categoryTrendingCache)),
-    ]);
+  /** The windows only expire, so that nobody waits. Each one's pass then expires its categories. */
+  rerank(): Promise<void> {
+    return this.cache.expireMany(trendingCache, this.windows);
   }
 
   private records(definition: CacheDefinition<IdParams>, ids: Keys): Promise<void> {
@@ -69,22 +69,18 @@ export class Invalidator {
     );
   }
 
-  /** The home page's rankings only expire, so that nobody waits for their rebuild. */
-  private async rankings(slugs: Keys): Promise<void> {
-    await Promise.all([
-      this.cache.expireMany(trendingCache, EVERY_WINDOW),
-      // In this order, or a ranking could be made again from the old scores.
-      this.ofCategories(categoryScoresCache, slugs).finally(() => this.offers(slugs)),
-    ]);
-  }
-
+  /** What these categories' rankings show is wrong, and costs a lookup to put right. */
   private offers(slugs: Keys): Promise<void> {
-    return this.ofCategories(categoryTrendingCache, slugs);
+    if (slugs === undefined) return this.cache.invalidateAll(categoryTrendingCache);
+    const list = slugs.flatMap((category) => this.windows.map((args) => ({ ...args, category })));
+    return this.cache.invalidateMany(categoryTrendingCache, list);
   }
+}
 
-  private ofCategories(definition: CacheDefinition<CategoryArgs>, slugs: Keys): Promise<void> {
-    if (slugs === undefined) return this.cache.invalidateAll(definition);
-    const list = slugs.flatMap((category) => EVERY_WINDOW.map((args) => ({ ...args, category })));
-    return this.cache.invalidateMany(definition, list);
-  }
+function react(reactions: Reactions, changes: readonly Change[]): Promise<unknown>[] {
+  return Object.entries(reactions).flatMap(([subject, invalidate]) => {
+    const lists = changes.filter((change) => change.subject === subject).map(({ keys }) => keys);
+    if (lists.length === 0) return [];
+    return invalidate(lists.every((keys) => keys !== null) ? lists.flat() : undefined);
+  });
 }

@@ -41,13 +41,13 @@ export class LogReader {
     const cache = this.cache.isBehind ? undefined : this.cache.identity;
     const reading = await this.outbox.read(cache, this.position?.snapshot).catch(async (error) => {
       this.position = undefined;
-      await this.invalidator.apply(announced);
+      await this.invalidator.apply([], announced);
       throw error;
     });
     const { life, snapshot, cursor, changes, hasOtherCaches } = (this.position = reading);
 
     // 1. Even with no cursor to move, this pod's own copies must follow the changes.
-    await this.invalidator.apply([...announced, ...changes]);
+    await this.invalidator.apply(changes, announced);
     if (cache === undefined) return 'nowhere';
 
     // 2. Nothing is known of a cache without a cursor. One pod starts the cursor, then empties it.
@@ -56,7 +56,7 @@ export class LogReader {
         this.enrolled = await this.outbox.enrol(cache);
         return this.enrolled ? 'again' : 'nowhere';
       }
-      await this.invalidator.distrustRankings();
+      await this.invalidator.rerank();
       await this.invalidator.distrustRecords();
     }
 

@@ -2,11 +2,12 @@ import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { DatabaseLife } from '../database/life.js';
 import { Settings } from '../settings/settings.js';
+import { DEFAULT_WINDOWS } from '../settings/windows.js';
 import { ADVANCE, ENROL, PRUNE, READ } from './outbox.sql.js';
 import { TRUST_MS } from './redis-trust.js';
 
 /**
- * A table whose rows are cached; `offers`, for categories that have lost or regained a listing; or
+ * A table whose rows are cached; `offers`, for categories in whose rankings a listing has gone or changed; or
  * `rankings`, for a request to rebuild those.
  */
 export type Subject = 'categories' | 'sellers' | 'listings' | 'offers' | 'rankings';
@@ -50,14 +51,19 @@ const DEADLINE = { timeoutMs: TRUST_MS };
 @Injectable()
 export class OutboxRepository implements OnApplicationShutdown {
   private readonly database: Database;
+  /** Pods with other windows invalidate other keys, so they follow the log with another cursor. */
+  private readonly suffix: string;
 
   constructor(settings: Settings, life: DatabaseLife) {
     this.database = new Database({ url: settings.databaseUrl, poolMax: 1, life });
+    const windows = settings.windows.map(({ name }) => name).join();
+    this.suffix = windows === DEFAULT_WINDOWS ? '' : ` ${windows}`;
   }
 
   /** @param since where to read from if the cache is unknown or has no cursor */
   async read(cache: string | undefined, since: Snapshot | undefined): Promise<Reading> {
-    const [reading] = await this.database.query<Reading>(READ, [cache, since], {
+    const params = [cache && cache + this.suffix, since];
+    const [reading] = await this.database.query<Reading>(READ, params, {
       ...DEADLINE,
       isRead: true,
     });
@@ -66,7 +72,11 @@ export class OutboxRepository implements OnApplicationShutdown {
 
   /** Starts a cursor from null, and gives its token. It gives none if another pod has just done so. */
   async enrol(cache: string): Promise<string | undefined> {
-    const [row] = await this.database.query<{ token: string }>(ENROL, [cache], DEADLINE);
+    const [row] = await this.database.query<{ token: string }>(
+      ENROL,
+      [cache + this.suffix],
+      DEADLINE,
+    );
     return row?.token;
   }
 

@@ -6,7 +6,7 @@ export const LIVE_MS = 4 * TRUST_MS;
 /** More ids of one table than this are delivered as a change to all of it. */
 const MOST_KEYS = 10_000;
 
-/** No statement takes more, so that it ends in time. A longer backlog is a change to everything. */
+/** No statement takes more, so that it ends in time. A longer backlog is a change to all of its kind. */
 const MOST_ROWS = 30_000;
 
 const IS_LIVE = `seen_at > now() - interval '${LIVE_MS} ms'`;
@@ -24,23 +24,32 @@ const rowsAfter = (snapshot: string): string => `
 /** A restored dump brings rows with another server's ids, which may lie far ahead. */
 const IS_FOREIGN = 'xid >= pg_snapshot_xmax(pg_current_snapshot())';
 
+/**
+ * The changes since the cursor `own`, or since $2, that pass the filter. Prices and rankings are read
+ * apart, so that a flood of the one is not taken for a change to the other.
+ * @param widest the subjects that cover all of them
+ */
+const unseen = (filter: string, widest: string): string => `
+  WITH unseen AS (
+    SELECT subject, key
+    FROM (${rowsAfter('coalesce((SELECT delivered FROM own), $2::pg_snapshot)')}) AS later
+    WHERE ${filter} AND NOT ${IS_FOREIGN} LIMIT ${MOST_ROWS}
+  )
+  SELECT subject,
+    CASE WHEN count(*) = count(key) AND count(DISTINCT key COLLATE "C") <= ${MOST_KEYS}
+      THEN array_agg(DISTINCT key COLLATE "C") END AS keys
+  FROM unseen GROUP BY subject
+  UNION ALL
+  SELECT unnest('${widest}'::text[]), NULL WHERE (SELECT count(*) FROM unseen) = ${MOST_ROWS}`;
+
 export const READ = `
   WITH own AS (
     SELECT token, delivered, extract(epoch FROM now() - seen_at) * 1000 AS "ageMs",
       started_at > now() - interval '${TRUST_MS} ms' AS "isNew"
     FROM cache_cursors WHERE cache = $1 AND life = ${LIFE_SQL}
-  ), unseen AS (
-    SELECT subject, key
-    FROM (${rowsAfter('coalesce((SELECT delivered FROM own), $2::pg_snapshot)')}) AS later
-    WHERE NOT ${IS_FOREIGN} LIMIT ${MOST_ROWS}
   ), changes AS (
-    SELECT subject,
-      CASE WHEN count(*) = count(key) AND count(DISTINCT key COLLATE "C") <= ${MOST_KEYS}
-        THEN array_agg(DISTINCT key COLLATE "C") END AS keys
-    FROM unseen GROUP BY subject
-    UNION ALL
-    SELECT unnest('{categories,sellers,listings}'::text[]), NULL
-    WHERE (SELECT count(*) FROM unseen) = ${MOST_ROWS}
+    (${unseen("subject IN ('listings', 'sellers')", '{listings,sellers}')})
+    UNION ALL (${unseen("subject NOT IN ('listings', 'sellers')", '{categories}')})
   )
   SELECT ${LIFE_SQL} AS life, pg_current_snapshot()::text AS snapshot,
     (SELECT to_json(own) FROM own) AS cursor,

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { Settings } from '../settings/settings.js';
-import { trendingCache } from '../trending/trending.caches.js';
+import type { TrendingWindow } from '../settings/windows.js';
+import { trendingKey } from '../trending/trending.caches.js';
 
 const FOLDER = new URL('../../public/', import.meta.url);
 
@@ -32,10 +33,19 @@ export function servePage(app: NestFastifyApplication): void {
     fastify.get(path, (_request, reply) => void reply.headers(headers).send(body));
   };
 
-  // No character that a namespace may have needs escaping for HTML or a shell.
-  const key = `${app.get(Settings).cacheNamespace}:${trendingCache.name}:v${trendingCache.version}`;
-  serve('/', 'text/html', read('index.html').replaceAll('{{key}}', key));
+  // No character that a namespace or a window may have needs escaping for HTML or a shell.
+  const { cacheNamespace, windows, defaultWindow } = app.get(Settings);
+  const keyOf = ({ name }: TrendingWindow): string => trendingKey(cacheNamespace, { window: name });
+  const choices = windows.map((each) => choiceOf(each, keyOf(each), each === defaultWindow));
+  const page = read('index.html').replaceAll('{{key}}', keyOf(defaultWindow));
+  serve('/', 'text/html', page.replace('{{windows}}', choices.join('')));
   for (const [name, type] of Object.entries(ASSETS)) serve(`/page/${name}`, type, read(name));
+}
+
+function choiceOf({ name }: TrendingWindow, key: string, isChosen: boolean): string {
+  const label = `${parseInt(name)} ${name.endsWith('h') ? 'hour' : 'day'}${parseInt(name) === 1 ? '' : 's'}`;
+  const input = `type="radio" autocomplete="off" name="window" value="${name}" data-key="${key}"`;
+  return `<label><input ${input}${isChosen ? ' checked' : ''} />${label}</label>`;
 }
 
 function read(name: string): string {

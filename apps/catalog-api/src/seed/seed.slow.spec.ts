@@ -2,7 +2,6 @@ import { type PostgresServer, startPostgres } from '#local-stack';
 import { Database } from '../database/database.js';
 import { migrate } from '../database/migrations.js';
 import { TrendingRepository } from '../trending/trending.repository.js';
-import { TRENDING_WINDOWS } from '../trending/trending.schemas.js';
 import { seed } from './seed.js';
 
 const TABLES = ['categories', 'sellers', 'listings', 'sales', 'reviews'];
@@ -47,10 +46,13 @@ async function letTimePass(interval: string) {
 }
 
 function rankings() {
-  const trending = new TrendingRepository(database);
-  return Promise.all(
-    TRENDING_WINDOWS.map(async (window) => (await trending.home(window, TIMEOUT_MS)).categories),
-  );
+  const rank = async (hours: number) => {
+    await database.transaction((tx) => new TrendingRepository(tx).pass({ hours }), {
+      timeoutMs: TIMEOUT_MS,
+    });
+    return (await new TrendingRepository(database).lookUp({ hours })).ranking!;
+  };
+  return Promise.all([24, 168, 720].map(rank));
 }
 
 async function addOwnRows() {

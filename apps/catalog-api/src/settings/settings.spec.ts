@@ -17,7 +17,13 @@ describe('Settings', () => {
       metricsPort: 9090,
       adminTokens: [],
       dbPoolMax: 10,
-      trending: { fresh: '10m', staleUntil: '1h', loadTimeout: '30s' },
+      trending: { staleUntil: '1h', loadTimeout: '30s' },
+      windows: [
+        { name: '24h', hours: 24, freshMs: 600_000 },
+        { name: '7d', hours: 168, freshMs: 600_000 },
+        { name: '30d', hours: 720, freshMs: 600_000 },
+      ],
+      defaultWindow: { name: '7d', hours: 168, freshMs: 600_000 },
       cacheNamespace: 'catalog',
       corsOrigins: [],
       shutdownDelayMs: 2000,
@@ -32,6 +38,15 @@ describe('Settings', () => {
     });
     expect(adminTokens).toEqual([old, next]);
     expect(corsOrigins).toEqual(['https://shop.example', 'http://localhost:5173']);
+  });
+
+  it.each(['1h@30s,2d', ' 1H @ 30 seconds ; 2D, '])('reads the windows %j', (TRENDING_WINDOWS) => {
+    const { windows, defaultWindow } = settings({ TRENDING_WINDOWS, TRENDING_FRESH: '1m' });
+    expect(windows).toEqual([
+      { name: '1h', hours: 1, freshMs: 30_000 },
+      { name: '2d', hours: 48, freshMs: 60_000 },
+    ]);
+    expect(defaultWindow.name).toBe('1h');
   });
 
   it.each([
@@ -61,6 +76,13 @@ describe('Settings', () => {
     ['TRENDING_FRESH', 'soon', 'such as'],
     ['TRENDING_LOAD_TIMEOUT', '1y', 'at most 24d'],
     ['TRENDING_STALE_UNTIL', '9m', 'not be shorter than TRENDING_FRESH'],
+    ['TRENDING_WINDOWS', '90m', 'whole hours or days'],
+    ['TRENDING_WINDOWS', '2h@30', 'whole hours or days'],
+    ['TRENDING_WINDOWS', '2h@soon', 'whole hours or days'],
+    ['TRENDING_WINDOWS', '2h@2h', 'TRENDING_STALE_UNTIL'],
+    ['TRENDING_WINDOWS', '48h,2d', 'two windows of one length'],
+    ['TRENDING_WINDOWS', '367d', 'no window over 366d'],
+    ['TRENDING_WINDOWS', '1h,2h,3h,4h,5h,6h,7h,8h,9h', 'at most 8'],
     ['CACHE_NAMESPACE', 'a:{b}', '1 to 64'],
     ['CORS_ORIGINS', 'shop.test', 'origins without a path'],
     ['CORS_ORIGINS', 'https://shop.test/home', 'origins without a path'],

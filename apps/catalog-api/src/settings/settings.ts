@@ -2,6 +2,7 @@ import ms from 'ms';
 import type { Duration } from '#cache';
 import { type Environment, parseEnvironment } from './environment.js';
 import { databaseVariables, variables } from './variables.js';
+import { defaultAmong, type TrendingWindow } from './windows.js';
 
 /** What `serve` runs with. The URLs and the tokens are secrets: never log this object. */
 export class Settings {
@@ -14,7 +15,10 @@ export class Settings {
   /** Each is accepted. With none, writes are refused. */
   readonly adminTokens: readonly string[];
   readonly dbPoolMax: number;
-  readonly trending: Readonly<Record<'fresh' | 'staleUntil' | 'loadTimeout', Duration>>;
+  readonly trending: Readonly<Record<'staleUntil' | 'loadTimeout', Duration>>;
+  readonly windows: readonly TrendingWindow[];
+  /** For a request that names none. */
+  readonly defaultWindow: TrendingWindow;
   readonly cacheNamespace: string;
   readonly corsOrigins: readonly string[];
   /** After SIGTERM, how long the pod goes on serving while it reports that it is not ready. */
@@ -31,10 +35,15 @@ export class Settings {
     this.adminTokens = values.ADMIN_TOKEN;
     this.dbPoolMax = values.DB_POOL_MAX;
     this.trending = {
-      fresh: values.TRENDING_FRESH,
       staleUntil: values.TRENDING_STALE_UNTIL,
       loadTimeout: values.TRENDING_LOAD_TIMEOUT,
     };
+    const usualMs = ms(values.TRENDING_FRESH);
+    this.windows = values.TRENDING_WINDOWS.map((each) => ({
+      ...each,
+      freshMs: each.freshMs ?? usualMs,
+    }));
+    this.defaultWindow = defaultAmong(this.windows);
     this.cacheNamespace = values.CACHE_NAMESPACE;
     this.corsOrigins = values.CORS_ORIGINS;
     this.shutdownDelayMs = ms(values.SHUTDOWN_DELAY);

@@ -2,6 +2,7 @@ import ms from 'ms';
 import pg from 'pg';
 import { z } from 'zod';
 import type { Duration } from '#cache';
+import { DEFAULT_WINDOWS, windowList } from './windows.js';
 
 // No message here quotes a value: URLs and tokens are secrets.
 
@@ -85,6 +86,7 @@ export const variables = addressVariables
     ),
     ADMIN_TOKEN: listOf(token).default([]),
     DB_POOL_MAX: wholeNumber(1, 1000).default(10),
+    TRENDING_WINDOWS: windowList.prefault(DEFAULT_WINDOWS),
     TRENDING_FRESH: duration.default('10m'),
     TRENDING_STALE_UNTIL: duration.default('1h'),
     TRENDING_LOAD_TIMEOUT: duration.default('30s'),
@@ -98,4 +100,14 @@ export const variables = addressVariables
   .refine((values) => ms(values.TRENDING_STALE_UNTIL) >= ms(values.TRENDING_FRESH), {
     path: ['TRENDING_STALE_UNTIL'],
     error: 'must not be shorter than TRENDING_FRESH',
-  });
+  })
+  .refine(
+    (values) =>
+      values.TRENDING_WINDOWS.every(
+        ({ freshMs = 0 }) => freshMs <= ms(values.TRENDING_STALE_UNTIL),
+      ),
+    {
+      path: ['TRENDING_WINDOWS'],
+      error: 'must have no fresh time over TRENDING_STALE_UNTIL',
+    },
+  );

@@ -1,19 +1,4 @@
-import type {
-  TrendingCategories,
-  TrendingCategory,
-  TrendingListing,
-  TrendingListings,
-} from './trending.schemas.js';
-
-/** What the aggregates give: scores, which are slow to work out and may be old. */
-export interface CategoryScores extends Omit<TrendingCategories, 'categories'> {
-  categories: Omit<TrendingCategory, 'attributes'>[];
-}
-
-export interface ListingScores extends Omit<TrendingListings, 'category' | 'listings'> {
-  category: Omit<TrendingListings['category'], 'attributes'>;
-  listings: Omit<TrendingListing, 'attributes'>[];
-}
+import type { TrendingCategories, TrendingListing, TrendingListings } from './trending.schemas.js';
 
 export type ListingCard = Pick<TrendingListing, 'id' | 'title' | 'attributes'>;
 
@@ -25,7 +10,20 @@ export interface Leaders {
   cards: ListingCard[];
 }
 
+/** For how long an entry may be kept. It depends on its window's settings and on its pass. */
+export interface Timed {
+  timing: { freshMs: number; livesForMs: number; passMs: number };
+}
+
 /** One window's entry in the cache: the ranking, and the leaders of its first categories. */
-export interface HomeRanking extends TrendingCategories {
+export interface HomeRanking extends TrendingCategories, Partial<Timed> {
   leaders: Leaders[];
+}
+
+/** One category's entry in the cache. */
+export interface CategoryRanking extends TrendingListings, Timed {
+  /** All that its shelf may show, best first. */
+  leaders: string[];
+  /** Those of `listings` that had no stock. */
+  soldOut: string[];
 }

@@ -1,21 +1,18 @@
 import { Controller, Get, Param, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation } from '@nestjs/swagger';
-import { z } from 'zod';
 import { Cached } from '#cache';
 import { ApiProblem, notFound } from '../http/problem.js';
-import { slug } from '../records/fields.js';
-import type { HomeRanking } from './rankings.js';
+import type { CategoryRanking, HomeRanking } from './rankings.js';
 import { categoryTrendingCache, trendingCache } from './trending.caches.js';
 import {
+  categoryParams,
   trendingCategories,
-  type TrendingListings,
   trendingListings,
   type TrendingQuery,
   trendingQuery,
 } from './trending.schemas.js';
 import { TrendingService } from './trending.service.js';
-
-const categoryParams = z.compile(z.object({ category: slug.describe("A category's slug.") }));
+import { WindowPipe } from './window.pipe.js';
 
 @Controller('trending')
 @ApiProblem(400, 'A parameter is invalid.')
@@ -36,7 +33,9 @@ export class TrendingController {
       categories: categories.slice(0, limit),
     }),
   })
-  categories(@Query({ schema: trendingQuery }) { window }: TrendingQuery): Promise<HomeRanking> {
+  categories(
+    @Query({ schema: trendingQuery, pipes: [WindowPipe] }) { window }: TrendingQuery,
+  ): Promise<HomeRanking> {
     return this.trending.categories({ window });
   }
 
@@ -48,15 +47,17 @@ export class TrendingController {
     audience: 'everyone',
     public: true,
     viewInputs: ['limit'],
-    view: (ranking, { limit }: TrendingQuery) => ({
-      ...ranking,
-      listings: ranking.listings.slice(0, limit),
+    view: ({ window, generatedAt, category, listings }, { limit }: TrendingQuery) => ({
+      window,
+      generatedAt,
+      category,
+      listings: listings.slice(0, limit),
     }),
   })
   async listings(
     @Param({ schema: categoryParams }) { category }: { category: string },
-    @Query({ schema: trendingQuery }) { window }: TrendingQuery,
-  ): Promise<TrendingListings> {
+    @Query({ schema: trendingQuery, pipes: [WindowPipe] }) { window }: TrendingQuery,
+  ): Promise<CategoryRanking> {
     const ranking = await this.trending.listings({ category, window });
     return ranking ?? notFound('trending category', category);
   }

@@ -1,13 +1,13 @@
 import { Module } from '@nestjs/common';
-import { RankingTurns } from './ranking-turns.js';
+import { Passes } from './passes.js';
 import { TrendingController } from './trending.controller.js';
 import { TrendingMetrics } from './trending.metrics.js';
-import { TrendingRepository } from './trending.repository.js';
 import { TrendingService } from './trending.service.js';
+import { Warmer } from './warmer.js';
 
 @Module({
   controllers: [TrendingController],
-  providers: [RankingTurns, TrendingRepository, TrendingService, TrendingMetrics],
-  exports: [TrendingService],
+  providers: [Passes, TrendingService, TrendingMetrics, Warmer],
+  exports: [TrendingService, Warmer],
 })
 export class TrendingModule {}

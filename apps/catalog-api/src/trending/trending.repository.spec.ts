@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { type PostgresServer, startPostgres } from '#local-stack';
 import { Database, type Queryable } from '../database/database.js';
-import { DatabaseUnavailableError } from '../database/errors.js';
 import { migrate } from '../database/migrations.js';
+import { categoryRankingOf, homeRankingOf } from './entries.js';
 import { insertMarketplace, marketplaces } from './testing/marketplaces.js';
 import {
   expectedCategories,
@@ -11,8 +11,7 @@ import {
   type Marketplace,
   WINDOW_LENGTH,
 } from './testing/reference-ranking.js';
-import { scoreCategories, TrendingRepository } from './trending.repository.js';
-import { TRENDING_WINDOWS } from './trending.schemas.js';
+import { TrendingRepository } from './trending.repository.js';
 
 const TIMEOUT_MS = 30_000;
 const DAY = 24 * HOUR;
@@ -41,8 +40,7 @@ function given<T>(
     async (tx) => {
       await tx.query('SAVEPOINT empty');
       await insertMarketplace(tx, market);
-      const joined = { transaction: (work) => work(tx) } as Pick<Database, 'transaction'>;
-      const result = await check(new TrendingRepository(joined as Database), tx);
+      const result = await check(new TrendingRepository(tx), tx);
       await tx.query('ROLLBACK TO empty');
       return result;
     },
@@ -78,27 +76,44 @@ function marketOf(activity: Record<string, Activity>, category?: string): Market
   };
 }
 
+const ONE_DAY = { hours: 24 };
+const PERIOD = {} as any;
+const bare = (rows: object[]) => rows.map((row) => ({ ...row, attributes: {} }));
+
+async function lookUpListings(
+  trending: TrendingRepository,
+  window: { hours: number },
+  slug: string,
+) {
+  const [saved] = (await trending.lookUp(window, slug)).categories;
+  return saved && categoryRankingOf(PERIOD, saved).listings;
+}
+
 const categoriesOf = (market: Marketplace) =>
-  given(market, async (_, tx) => (await scoreCategories(tx, '24h')).categories);
+  given(market, async (trending) => {
+    await trending.pass(ONE_DAY);
+    return (await trending.lookUp(ONE_DAY)).ranking;
+  });
 
 const listingsOf = (market: Marketplace, slug: string) =>
-  given(market, async (trending) => (await trending.listings(slug, '24h', TIMEOUT_MS))?.listings);
+  given(market, async (trending) => {
+    await trending.pass(ONE_DAY);
+    return lookUpListings(trending, ONE_DAY, slug);
+  });
 
 it('agrees with an independent calculation on generated marketplaces', async () => {
   const agrees = (market: Marketplace) =>
-    given(market, async (repository, tx) => {
-      const [clock] = await tx.query<{ now: Date }>('SELECT now()');
-      for (const window of TRENDING_WINDOWS) {
-        const period = { window, generatedAt: clock!.now.toISOString() };
-        const length = WINDOW_LENGTH[window];
-        const block = await scoreCategories(tx, window);
-        expect(block).toEqual({ ...period, categories: expectedCategories(market, length) });
+    given(market, async (trending) => {
+      for (const length of Object.values(WINDOW_LENGTH)) {
+        const window = { hours: length / HOUR };
+        await trending.pass(window);
+        const { ranking, beganAt, now } = await trending.lookUp(window);
+        expect([ranking, beganAt]).toEqual([bare(expectedCategories(market, length)), now]);
 
-        for (const { slug, name, trending } of market.categories) {
-          const page = await repository.listings(slug, window, TIMEOUT_MS);
-          const listings = expectedListings(market, length, slug);
-          expect(page).toEqual(
-            trending ? { ...period, category: { slug, name }, listings } : undefined,
+        for (const { slug, trending: isShown } of market.categories) {
+          const listings = bare(expectedListings(market, length, slug));
+          expect(await lookUpListings(trending, window, slug)).toEqual(
+            isShown ? listings : undefined,
           );
         }
       }
@@ -120,14 +135,14 @@ it('gives the figures of an example worked by hand', async () => {
       reviewCount: 3,
       averageRating: 4.67,
       activeListings: 1,
+      attributes: {},
     },
   ]);
 });
 
 it('ranks nothing in an empty database', async () => {
-  const trending = new TrendingRepository(database);
-  expect((await trending.home('7d', TIMEOUT_MS)).categories).toEqual([]);
-  expect(await trending.listings('tea', '7d', TIMEOUT_MS)).toBeUndefined();
+  expect(await categoriesOf(marketOf({}))).toEqual([]);
+  expect(await listingsOf(marketOf({}), 'tea')).toBeUndefined();
 });
 
 it.each([
@@ -190,8 +205,8 @@ it('keeps the best hundred', async () => {
     Array.from({ length: 130 }, (_, index) => [`k${index}`, { u: 1 + (index % 3) }]),
   );
   const [apart, together] = [marketOf(activity), marketOf(activity, 'tea')];
-  expect(await categoriesOf(apart)).toEqual(expectedCategories(apart, DAY));
-  expect(await listingsOf(together, 'tea')).toEqual(expectedListings(together, DAY, 'tea'));
+  expect(await categoriesOf(apart)).toEqual(bare(expectedCategories(apart, DAY)));
+  expect(await listingsOf(together, 'tea')).toEqual(bare(expectedListings(together, DAY, 'tea')));
 });
 
 it('counts an archived listing for its category, but does not list it', async () => {
@@ -213,7 +228,7 @@ it('adds up quantities past 32 bits', async () => {
   expect(await categoriesOf(market)).toMatchObject([{ unitsSold: 3 * (2 ** 31 - 1) }]);
 });
 
-it('reads only the sales of its windows, and of its category, without any statistics', async () => {
+it('reads only the sales of its windows, once, without any statistics', async () => {
   const market = marketOf({ tea: { u: 20, p: 10 }, coffee: { u: 300 } });
   for (let index = 0; index < 20_000; index++) {
     market.sales.push({ listing: 'tea', quantity: 1, age: 3 * DAY + index * HOUR });
@@ -227,18 +242,30 @@ it('reads only the sales of its windows, and of its category, without any statis
       return row!.count;
     };
     const before = await rowsRead();
-    await scoreCategories(tx, '24h');
+    await trending.pass(ONE_DAY);
+    await trending.lookUp(ONE_DAY);
+    await trending.lookUp(ONE_DAY, 'tea');
     expect((await rowsRead()) - before).toBe(330);
-    await trending.listings('tea', '24h', TIMEOUT_MS);
-    expect((await rowsRead()) - before).toBe(330 + 30);
   });
 });
 
-it('gives up at its deadline', async () => {
-  await database.transaction(async (tx) => {
-    await tx.query('LOCK TABLE sales');
-    const trending = new TrendingRepository(database);
-    await expect(trending.home('7d', 50)).rejects.toThrow(DatabaseUnavailableError);
-    await expect(trending.listings('tea', '7d', 50)).rejects.toThrow(DatabaseUnavailableError);
+it('saves spares for takedowns, for a hidden category, and for leaders that have sold out', async () => {
+  const ids = Array.from({ length: 400 }, (_, index) => `k${100 + index}`);
+  const market = marketOf(Object.fromEntries(ids.map((id) => [id, { u: 1 }])), 'tea');
+  await given(market, async (trending, tx) => {
+    await tx.query('UPDATE listings SET stock = 0 WHERE id = ANY ($1)', [ids.slice(0, 250)]);
+    await trending.pass(ONE_DAY);
+    const [leaders] = homeRankingOf(PERIOD, await trending.lookUp(ONE_DAY)).leaders;
+    expect(leaders!.ids).toEqual([...ids.slice(0, 12), ...ids.slice(250, 350)]);
+    expect(leaders!.cards.map(({ id }) => id)).toEqual(ids.slice(250, 262));
+
+    await tx.query('UPDATE categories SET trending = false');
+    await trending.pass(ONE_DAY);
+    await tx.query('UPDATE categories SET trending = true');
+    await tx.query("UPDATE listings SET status = 'archived' WHERE id = ANY ($1)", [
+      ids.slice(0, 100),
+    ]);
+    const listings = await lookUpListings(trending, ONE_DAY, 'tea');
+    expect(listings!.map(({ id }) => id)).toEqual(ids.slice(100, 200));
   });
 });

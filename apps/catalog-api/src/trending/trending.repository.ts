@@ -1,75 +1,79 @@
-import { Inject, Injectable } from '@nestjs/common';
 import type { Queryable } from '../database/database.js';
-import { RankingTurns } from './ranking-turns.js';
-import type { CategoryScores, HomeRanking, Leaders, ListingScores } from './rankings.js';
-import { HOME_SIZE, type TrendingCategory, type TrendingWindow } from './trending.schemas.js';
-import {
-  CATEGORY_ATTRIBUTES,
-  PLANNER_SETTINGS,
-  RANK_CATEGORIES,
-  RANK_LEADERS,
-  RANK_LISTINGS,
-} from './trending.sql.js';
+import type { TrendingWindow } from '../settings/windows.js';
+import { PASS, PLANNER_SETTINGS } from './pass.sql.js';
+import type { ListingCard } from './rankings.js';
+import { CLEAR, LOOK_UP, NOTE_TIMEOUT, STATE, TAKE_TURN } from './saved.sql.js';
+import type { TrendingCategory, TrendingListings } from './trending.schemas.js';
 
-type Ranked<Scores> = Scores & { now: Date };
-
-const WINDOW_HOURS: Record<TrendingWindow, number> = { '24h': 24, '7d': 168, '30d': 720 };
-
-/** Computes rankings from the base tables. Postgres cancels one that outlasts `timeoutMs`. */
-@Injectable()
-export class TrendingRepository {
-  constructor(@Inject(RankingTurns) private readonly turns: Pick<RankingTurns, 'transaction'>) {}
-
-  /** Both aggregates take one turn, and end their windows at the same moment. */
-  home(window: TrendingWindow, timeoutMs: number): Promise<HomeRanking> {
-    const deadline = performance.now() + timeoutMs;
-    const rank = async (tx: Queryable): Promise<HomeRanking> => {
-      const scores = await scoreCategories(tx, window);
-      const slugs = scores.categories.map(({ slug }) => slug);
-      const leaders = await tx.query<Leaders>(
-        RANK_LEADERS,
-        [WINDOW_HOURS[window], slugs.slice(0, HOME_SIZE.categories)],
-        { timeoutMs: deadline - performance.now() },
-      );
-      const rows = await tx.query<Pick<TrendingCategory, 'slug' | 'attributes'>>(
-        CATEGORY_ATTRIBUTES,
-        [slugs],
-      );
-      const bySlug = new Map(rows.map(({ slug, attributes }) => [slug, attributes]));
-      const categories = scores.categories.map((category) => ({
-        ...category,
-        attributes: bySlug.get(category.slug) ?? {},
-      }));
-      return { ...scores, categories, leaders };
-    };
-    return this.turns.transaction(rank, { timeoutMs, isLongTail: false });
-  }
-
-  /** Resolves to undefined if the category is unknown, or is kept out of trending. */
-  async listings(
-    slug: string,
-    window: TrendingWindow,
-    timeoutMs: number,
-  ): Promise<ListingScores | undefined> {
-    type Row = Ranked<{ name: string; listings: ListingScores['listings'] }>;
-    const rank = async (tx: Queryable): Promise<Row[]> => {
-      await tx.query(PLANNER_SETTINGS, [true]);
-      return tx.query<Row>(RANK_LISTINGS, [WINDOW_HOURS[window], slug]);
-    };
-    const [row] = await this.turns.transaction(rank, { timeoutMs, isLongTail: true });
-    if (!row) return undefined;
-    const { now, name, listings } = row;
-    return { window, generatedAt: now.toISOString(), category: { slug, name }, listings };
-  }
+/** A window's last pass. Times are milliseconds since the epoch, by Postgres's clock, and 0 for none. */
+export interface PassState {
+  readonly now: number;
+  readonly beganAt: number;
+  readonly endedAt: number;
+  readonly restsUntil: number;
 }
 
-/** The first of the home page's two aggregates. */
-export async function scoreCategories(
-  tx: Queryable,
-  window: TrendingWindow,
-): Promise<CategoryScores> {
-  type Row = Ranked<Pick<CategoryScores, 'categories'>>;
-  await tx.query(PLANNER_SETTINGS, [false]);
-  const [row] = await tx.query<Row>(RANK_CATEGORIES, [WINDOW_HOURS[window]]);
-  return { window, generatedAt: row!.now.toISOString(), categories: row!.categories };
+/** As the pass found them. */
+export type Figures = [
+  score: number,
+  salesCount: number,
+  previousSalesCount: number,
+  unitsSold: number,
+  reviewCount: number,
+  averageRating: number | null,
+  wasInStock: boolean,
+];
+
+export interface SavedCategory {
+  readonly category: TrendingListings['category'];
+  /** Its leaders, best first, and their figures. */
+  readonly ids: string[];
+  readonly figures: Figures[];
+  /** The first of them that it still offers, as they are now. `at` is the place in `ids`. */
+  readonly offers: [
+    at: number,
+    title: string,
+    attributes: ListingCard['attributes'],
+    isInStock: boolean,
+  ][];
+}
+
+export interface Saved extends PassState {
+  /** Only if it was asked for, and a pass has saved one. */
+  readonly ranking: TrendingCategory[] | null;
+  /** Without those that are unknown or hidden. */
+  readonly categories: SavedCategory[];
+}
+
+/** Works rankings out from the base tables, and reads them back. */
+export class TrendingRepository {
+  constructor(private readonly database: Queryable) {}
+
+  /** As a transaction's first call. True if it may run the window's pass. */
+  async takeTurn({ hours }: TrendingWindow): Promise<boolean> {
+    // Each statement must see what has been committed before it, whatever the database's default.
+    await this.database.query('SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+    return (await this.database.query(TAKE_TURN, [hours])).length > 0;
+  }
+
+  async state({ hours }: TrendingWindow): Promise<PassState> {
+    return (await this.database.query<PassState>(STATE, [hours]))[0]!;
+  }
+
+  /** Inside a transaction: replaces all that is saved of the window, with one aggregate. */
+  async pass({ hours }: Pick<TrendingWindow, 'hours'>): Promise<void> {
+    await this.database.query(CLEAR, [hours]);
+    await this.database.query(PLANNER_SETTINGS);
+    await this.database.query(PASS, [hours]);
+  }
+
+  async noteTimeout({ hours }: TrendingWindow, tookMs: number): Promise<void> {
+    await this.database.query(NOTE_TIMEOUT, [hours, tookMs]);
+  }
+
+  /** One category or, with no slug, the ranking and the categories that the home page can show. */
+  async lookUp({ hours }: Pick<TrendingWindow, 'hours'>, slug?: string): Promise<Saved> {
+    const [sql, params] = slug ? [LOOK_UP.category, [hours, slug]] : [LOOK_UP.home, [hours]];
+    return (await this.database.query<Saved>(sql, params))[0]!;
+  }
 }

@@ -1,5 +1,10 @@
 import { z } from 'zod';
+import { Settings } from '../settings/settings.js';
 import { trendingQuery } from './trending.schemas.js';
+import { WindowPipe } from './window.pipe.js';
+
+const settings = new Settings({ DATABASE_URL: 'postgres://db/shop', REDIS_URL: 'redis://cache' });
+const read = (query: object) => new WindowPipe(settings).transform(trendingQuery.parse(query));
 
 it.each([
   [{}, { window: '7d', limit: 20 }],
@@ -16,11 +21,14 @@ it.each([
     { window: '30d', limit: 100 },
   ],
 ])('reads the query %j', (query, expected) => {
-  expect(trendingQuery.parse(query)).toEqual(expected);
+  expect(read(query)).toEqual(expected);
+});
+
+it('refuses a window that is not kept, and names those that are', () => {
+  expect(() => read({ window: '1y' })).toThrow('window must be one of 24h, 7d, 30d');
 });
 
 it.each([
-  ['window', '1y'],
   ['window', ['7d', '24h']],
   ['limit', '0'],
   ['limit', '101'],
@@ -33,11 +41,10 @@ it.each([
   ]);
 });
 
-it('documents both parameters as optional, with their ranges and defaults', () => {
+it('documents both parameters as optional, and the limit with its range and default', () => {
   const { required, properties } = z.toJSONSchema(trendingQuery, { io: 'input' });
   expect(required).toBeUndefined();
   expect(properties).toMatchObject({
-    window: { enum: ['24h', '7d', '30d'], default: '7d' },
     limit: { type: 'integer', minimum: 1, maximum: 100, default: 20 },
   });
 });

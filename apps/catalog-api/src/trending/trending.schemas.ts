@@ -1,8 +1,6 @@
 import { z } from 'zod';
 import { attributes } from '../records/attributes.js';
-
-export const TRENDING_WINDOWS = ['24h', '7d', '30d'] as const;
-export type TrendingWindow = (typeof TRENDING_WINDOWS)[number];
+import { slug } from '../records/fields.js';
 
 /** How many rows a ranking holds. Every `limit` is cut from these. */
 export const RANKING_SIZE = 100;
@@ -10,7 +8,9 @@ export const RANKING_SIZE = 100;
 /** The most that the home page shows: so many categories, each with so many listings. */
 export const HOME_SIZE = { categories: 20, listings: 12 } as const;
 
-const trendingWindow = z.enum(TRENDING_WINDOWS, `must be one of ${TRENDING_WINDOWS.join(', ')}`);
+/** Marks the schemas that OpenAPI completes with the windows which this service keeps. */
+export const WINDOW_FORMAT = 'trending-window';
+const windowName = z.string('must be given once').meta({ format: WINDOW_FORMAT });
 
 /** Forms and URL builders send an unset parameter as `limit=`. */
 function tidy(value: unknown): unknown {
@@ -21,8 +21,9 @@ function digitsAsNumber(value: unknown): unknown {
   return typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
 }
 
+/** `WindowPipe` checks it, and fills in the default. */
 export const windowParameter = z
-  .preprocess(tidy, trendingWindow.default('7d'))
+  .preprocess(tidy, windowName.optional())
   .describe('How far back to count sales and reviews, in any letter case.');
 
 export function countParameter(usual: number, most: number): z.ZodType<number> {
@@ -39,13 +40,17 @@ export const trendingQuery = z.compile(
     limit: countParameter(20, RANKING_SIZE).describe('How many rows to return, from the top.'),
   }),
 );
-export type TrendingQuery = z.infer<typeof trendingQuery>;
+export type TrendingQuery = Required<z.infer<typeof trendingQuery>>;
+
+export const categoryParams = z.compile(
+  z.object({ category: slug.describe("A category's slug.") }),
+);
 
 const count = z.int().nonnegative();
 const rank = z.int().positive().describe('The place in the ranking, from 1.');
 
 const period = {
-  window: trendingWindow.describe('The window that was ranked.'),
+  window: windowName.describe('The window that was ranked.'),
   generatedAt: z.iso.datetime().describe("When the window ends, by the database's clock."),
 };
 

@@ -1,5 +1,6 @@
 import { range, sum } from 'd3-array';
 import { waitUntil } from '#local-stack';
+import { splitCategories } from '../harness/categories.js';
 import type { Pod, Variables } from '../harness/pod.js';
 import { Stack } from '../harness/stack.js';
 import { Shop } from '../history/shop.js';
@@ -63,6 +64,7 @@ export class Fleet {
   static async start(size: Size): Promise<Fleet> {
     const postgres = { ...VIEW_SETTINGS, max_connections: (size.pods + 2) * CONNECTIONS_PER_POD };
     const stack = await Stack.start({ scale: size.scale, postgres });
+    await splitCategories(stack.sql, size.categories);
     await stack.sql.query(`
       CREATE ROLE ${POD_ROLE} LOGIN PASSWORD '${new URL(stack.postgres.url).password}';
       GRANT ALL ON ALL TABLES IN SCHEMA public TO ${POD_ROLE}`);

@@ -50,5 +50,6 @@ export function holding(statement: string): Outage {
   };
 }
 
-/** Every ranking reads the reviews, and nothing else does. */
+/** Every aggregate reads the reviews, and nothing else does. */
 export const STALLED_RANKINGS: Outage = holding('LOCK reviews');
+export const STALLED_LOOKUPS: Outage = holding('LOCK rankings');

@@ -74,8 +74,8 @@ export const SCENARIOS: Readonly<Record<string, Fault>> = {
     play: holderKilled,
   },
   'long-tail': {
-    story: "Every pod is asked for every category's rankings",
-    shows: ['Most aggregates at once', 'Reads refused with 503'],
+    story: 'Every pod is crawled for 1,800 rankings, cold and through `FLUSHALL`',
+    shows: ['Failed reads', 'Most aggregates of one window'],
     play: longTail,
   },
   'flood-cold-keys': {

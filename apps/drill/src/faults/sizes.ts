@@ -3,6 +3,7 @@ export interface Size {
   readonly pods: number;
   /** As for `catalog seed`. */
   readonly scale: number;
+  readonly categories: number;
   /** Visitors' requests a second, over all pods. */
   readonly rate: number;
   /** Traffic before the fault. */
@@ -22,6 +23,7 @@ export interface Size {
 export const FULL: Size = {
   pods: 12,
   scale: 0.1,
+  categories: 600,
   rate: 600,
   leadMs: 3000,
   outageMs: 8000,
@@ -36,6 +38,7 @@ export const FULL: Size = {
 export const SMALL: Size = {
   pods: 2,
   scale: 0.02,
+  categories: 100,
   rate: 60,
   leadMs: 200,
   outageMs: 2000,

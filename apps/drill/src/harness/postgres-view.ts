@@ -17,9 +17,10 @@ const LOG_FILE = 'log/drill.json';
 
 /** Each loader's statement, as a pattern that both JavaScript and Postgres understand. */
 export const STATEMENTS = {
-  trending: '/\\* trending categories \\*/',
-  leaders: '/\\* home leaders \\*/',
-  category: '/\\* trending listings \\*/',
+  trending: '/\\* trending pass \\*/',
+  /** Comes before a pass, and needs no rights. */
+  turn: 'pg_try_advisory_xact_lock',
+  category: '/\\* category lookup \\*/',
   price: 'price_cents.* FROM listings WHERE id = \\$1$',
   write: 'UPDATE listings',
 };

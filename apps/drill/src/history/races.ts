@@ -8,7 +8,7 @@ import type { Pod } from '../harness/pod.js';
 import { Roster } from '../harness/roster.js';
 import { Stack } from '../harness/stack.js';
 import { History } from './history.js';
-import { checkRead, FIELDS, Shop, type Versions } from './shop.js';
+import { checkRead, FIELDS, type Page, Shop, type Versions } from './shop.js';
 import { judgeHistory, type Witnesses } from './verdict.js';
 
 const PODS = 3;
@@ -21,8 +21,8 @@ const LONGEST_STALL_MS = 80;
 export interface RaceOptions {
   readonly operations: number;
   readonly seed: number;
-  /** Whether the readers ask `/home`, and not `/listings/:id`. */
-  readonly onHomePage?: boolean;
+  /** What the readers ask for, if not `/listings/:id`. */
+  readonly page?: Page;
 }
 
 /**
@@ -41,7 +41,7 @@ export function runRaces(options: RaceOptions): Promise<Findings> {
       );
       const shop = new Shop(stack);
       await shop.open(pods[0]!, LISTINGS);
-      if (options.onHomePage) await rankOnAll(shop, pods);
+      if (options.page) await rankOnAll(shop, pods);
       const races = new Races(shop, pods, proxies, options);
       await races.run();
       const findings = new Findings();
@@ -57,7 +57,7 @@ export function runRaces(options: RaceOptions): Promise<Findings> {
 async function rankOnAll(shop: Shop, pods: readonly Pod[]): Promise<void> {
   await shop.rank(pods[0]!, LISTINGS);
   for (const pod of pods) {
-    await waitUntil(() => shop.readOnHomePage(pod, 'a').catch(() => false), 'the ranking');
+    await waitUntil(() => shop.readOn('/home', pod, 'a').catch(() => false), 'the ranking');
   }
 }
 
@@ -100,8 +100,10 @@ class Races implements Witnesses {
   private async read(random: Random): Promise<void> {
     this.counts.reads++;
     const id = pick(LISTINGS, random);
-    const read = this.options.onHomePage ? 'readOnHomePage' : 'read';
-    await checkRead(this.history, id, () => this.shop[read](pick(this.pods, random), id));
+    const [{ shop, options }, pod] = [this, pick(this.pods, random)];
+    await checkRead(this.history, id, () =>
+      options.page ? shop.readOn(options.page, pod, id) : shop.read(pod, id),
+    );
   }
 
   private async stall(random: Random): Promise<void> {

@@ -11,7 +11,11 @@ type Part = [story: string, play: (options: RaceOptions) => Promise<Findings>];
 
 const PARTS: Record<string, Part> = {
   races: ["Postgres's replies are held back, so that writes overtake loads", runRaces],
-  home: ['The same, reading `/home`', (options) => runRaces({ ...options, onHomePage: true })],
+  home: ['The same, reading `/home`', (options) => runRaces({ ...options, page: '/home' })],
+  shelf: [
+    'The same, reading a shelf',
+    (options) => runRaces({ ...options, page: '/shelves/drill' }),
+  ],
   sentinel: ['One pod misses a Sentinel failover', runThrough('sentinel-partition')],
   cluster: ['A Cluster primary is killed, and comes back', runThrough('cluster-failover')],
   move: ['Pods move to a new Redis one by one', runThrough('redis-move')],

@@ -13,6 +13,10 @@ export interface HomeBlock {
   }[];
 }
 
+type Shelf = Pick<HomeBlock['categories'][number], 'listings'>;
+/** The pages that show the drill's listings. */
+export type Page = '/home' | '/shelves/drill';
+
 /** Reads and writes listings through pods. A call rejects unless it succeeds. */
 export class Shop {
   constructor(private readonly stack: Stack) {}
@@ -37,11 +41,12 @@ export class Shop {
     await this.stack.client.call(pod, 'POST /admin/cache/trending/refresh', {});
   }
 
-  /** A listing that the home page leaves out has no stock, and shows no price. */
-  async readOnHomePage(pod: Origin, id: string): Promise<Partial<Versions>> {
-    const { categories } = JSON.parse(await this.stack.client.call(pod, 'GET /home')) as HomeBlock;
-    const shown = categories[0]!.listings.find((listing) => listing.id === id);
-    if (shown?.priceCents === null) throw new Error('/home had no prices');
+  /** A listing that the page leaves out has no stock, and shows no price. */
+  async readOn(page: Page, pod: Origin, id: string): Promise<Partial<Versions>> {
+    const body = JSON.parse(await this.stack.client.call(pod, `GET ${page}`)) as HomeBlock | Shelf;
+    const { listings } = 'categories' in body ? body.categories[0]! : body;
+    const shown = listings.find((listing) => listing.id === id);
+    if (shown?.priceCents === null) throw new Error(`${page} had no prices`);
     return shown ? { priceCents: shown.priceCents, stock: shown.stock } : { stock: 0 };
   }
 

@@ -1,9 +1,9 @@
 import type pg from 'pg';
 import { waitUntil } from '#local-stack';
 import { PostgresView, STATEMENTS, VIEW_SETTINGS } from '../harness/postgres-view.js';
-import { type Aggregate, REBUILD } from './aggregates.js';
+import type { Aggregate } from './aggregates.js';
 
-const EITHER = `^(${REBUILD.map((statement) => STATEMENTS[statement]).join('|')})`;
+const PASS = `^${STATEMENTS.trending}`;
 const QUIET_TIMEOUT_MS = 120_000;
 
 /** What `AggregateLog` needs of the server. */
@@ -26,11 +26,11 @@ export class AggregateLog {
     return new AggregateLog(sql, view);
   }
 
-  /** Resolves when no rebuild is running. Between its two aggregates, one still has its transaction. */
+  /** Resolves when no rebuild is running. */
   async quiet(): Promise<void> {
     const running = "SELECT FROM pg_stat_activity WHERE state <> 'idle' AND query ~ $1";
     const isQuiet = async (): Promise<boolean> =>
-      (await this.sql.query(running, [EITHER])).rowCount === 0;
+      (await this.sql.query(running, [PASS])).rowCount === 0;
     await waitUntil(isQuiet, 'the aggregates to end', QUIET_TIMEOUT_MS);
   }
 
@@ -45,16 +45,12 @@ export class AggregateLog {
   }
 
   private async readIfComplete(): Promise<Aggregate[] | undefined> {
-    const aggregates: Aggregate[] = [];
-    for (const statement of REBUILD) {
-      for (const { key, start, end } of await this.view.loads(statement, 0)) {
-        const windowHours = Number(/^\$1 = '(\d+)'/.exec(key)?.[1]);
-        aggregates.push({ statement, windowHours, start, end });
-      }
-    }
+    const aggregates = (await this.view.loads('trending', 0)).map(({ key, start, end }) => {
+      return { windowHours: Number(/^\$1 = '(\d+)'/.exec(key)?.[1]), start, end };
+    });
     const { rows } = await this.sql.query<{ calls: number }>(
       'SELECT coalesce(sum(calls), 0)::int AS calls FROM pg_stat_statements WHERE query ~ $1',
-      [EITHER],
+      [PASS],
     );
     // One that failed is logged with no duration, and `pg_stat_statements` leaves it out.
     const completed = aggregates.filter(({ start, end }) => start < end);

@@ -1,11 +1,7 @@
 import { max, sort } from 'd3-array';
 
-/** A rebuild runs two aggregates, one after the other: the categories, and then their leaders. */
-export const REBUILD = ['trending', 'leaders'] as const;
-
-/** One run of an aggregate in Postgres. Times are milliseconds. */
+/** One rebuild's aggregate in Postgres. Times are milliseconds. */
 export interface Aggregate {
-  readonly statement: (typeof REBUILD)[number];
   /** Each window has a cache key of its own. */
   readonly windowHours: number;
   readonly start: number;
@@ -13,12 +9,7 @@ export interface Aggregate {
 }
 
 function areIdentical(one: Aggregate, other: Aggregate): boolean {
-  return one.statement === other.statement && one.windowHours === other.windowHours;
-}
-
-/** One for each rebuild that began. */
-export function rebuilds(aggregates: readonly Aggregate[]): Aggregate[] {
-  return aggregates.filter(({ statement }) => statement === REBUILD[0]);
+  return one.windowHours === other.windowHours;
 }
 
 /** The most identical runs that were under way together at that time. */

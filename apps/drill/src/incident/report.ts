@@ -40,7 +40,7 @@ ${chart}
 ${row('th', COLUMNS)}
 ${episodes.map((episode) => row('td', rowOf(episode))).join('\n')}
 </table>
-<p>Rebuilds, of two aggregates each, and the peak of identical aggregates are Postgres's own record. Latency counts from when a request was due, and includes failed requests. Waited counts the requests that were answered only after a rebuild.</p>
+<p>Rebuilds, of one aggregate each, and the peak of identical aggregates are Postgres's own record. Latency counts from when a request was due, and includes failed requests. Waited counts the requests that were answered only after a rebuild.</p>
 </html>
 `;
   const path = resolve(FOLDER, 'incident.html');

@@ -1,6 +1,6 @@
 import { formatNumber } from '../figures/figure.js';
 import { summarise } from '../harness/traffic-summary.js';
-import { peakOfIdentical, rebuilds } from './aggregates.js';
+import { peakOfIdentical } from './aggregates.js';
 import type { Episode } from './episode.js';
 import { STAGES } from './stages.js';
 
@@ -19,7 +19,7 @@ export const TEXT_COLUMNS = 2;
 
 export function rowOf({ stage, event, samples, aggregates }: Episode): string[] {
   const { p50Ms, p99Ms, waited, errors } = summarise(samples);
-  const inPostgres = [rebuilds(aggregates).length, peakOfIdentical(aggregates)];
+  const inPostgres = [aggregates.length, peakOfIdentical(aggregates)];
   return [
     STAGES[stage].title,
     event,

@@ -2,16 +2,8 @@ import { peakOfIdentical } from './aggregates.js';
 import { judge } from './verdict.js';
 
 const hit = { status: 200, latencyMs: 2, cacheStatus: 'StampedeCache; hit; ttl=-1; detail=stale' };
-const run = (start, end, windowHours = 168, statement = 'trending') => ({
-  start,
-  end,
-  windowHours,
-  statement,
-});
-const rebuild = (start, hours = 168) => [
-  run(start, start + 150, hours),
-  run(start + 150, start + 300, hours, 'leaders'),
-];
+const run = (start, end, windowHours = 168) => ({ start, end, windowHours });
+const rebuild = (start, hours = 168) => [run(start, start + 300, hours)];
 const hitsAnd = (...others) => [...Array(50).fill(hit), ...others.map((o) => ({ ...hit, ...o }))];
 
 function broken(changes) {
@@ -28,9 +20,8 @@ it.each([
   ['failed requests: 1', { samples: hitsAnd({ status: 0 }) }],
   ['waited for a rebuild: 1', { samples: hitsAnd({ cacheStatus: 'StampedeCache; fwd=miss' }) }],
   ['p99, ms: 121', { samples: hitsAnd({ latencyMs: 121 }, { latencyMs: 121 }) }],
-  ['no cause: 2', { aggregates: [...rebuild(0), ...rebuild(4000)] }],
-  ['no cause: 2', { aggregates: [...rebuild(0), ...rebuild(0, 24)] }],
-  ['no cause: 1', { aggregates: [...rebuild(0), run(400, 500, 168, 'leaders')] }],
+  ['no cause: 1', { aggregates: [...rebuild(0), ...rebuild(4000)] }],
+  ['no cause: 1', { aggregates: [...rebuild(0), ...rebuild(0, 24)] }],
   ['rebuilds of the home page: 0', { aggregates: [] }],
 ])('reports "%s", for the shipped stage only', (text, changes) => {
   expect(broken(changes)).toEqual([expect.stringContaining(text)]);
@@ -48,7 +39,7 @@ it('allows each key one rebuild for each natural expiry', () => {
   }
 });
 
-it('takes the peak among overlapping runs of one statement and window', () => {
-  const others = [run(0, 30, 24), run(0, 30, 168, 'leaders')];
+it('takes the peak among overlapping runs of one window', () => {
+  const others = [run(0, 30, 24)];
   expect(peakOfIdentical([run(0, 9), run(5, 20), run(9, 30), ...others])).toBe(2);
 });

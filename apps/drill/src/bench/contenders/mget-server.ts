@@ -1,4 +1,4 @@
-// `/home` and `/listings?ids=` on cache-manager: the ranking from memory, the records by one `mget`.
+// `/home`, shelves and `/listings?ids=` on cache-manager: the ranking from memory, the records by one `mget`.
 import { Controller, Get, Query, Req } from '@nestjs/common';
 import { createCache } from 'cache-manager';
 import { load, serve } from './nest-app.js';
@@ -13,8 +13,12 @@ interface Listing {
   readonly attributes: object;
 }
 
+interface Shelf {
+  readonly listings: Pick<Listing, 'id'>[];
+}
+
 interface Block {
-  readonly categories: { readonly listings: Pick<Listing, 'id'>[] }[];
+  readonly categories: Shelf[];
 }
 
 const rankings = createCache({ stores: [keyvStore('memory')], ttl: TTL_MS });
@@ -45,15 +49,31 @@ class MgetController {
     let next = 0;
     const categories = ranking.categories.map((category) => ({
       ...category,
-      listings: found
-        .slice(next, (next += category.listings.length))
-        .filter(({ status, stock }) => status === 'active' && stock > 0)
-        .map(({ id, title, priceCents, stock, attributes }) => {
-          return { id, title, priceCents, stock, attributes };
-        }),
+      listings: offersAmong(found.slice(next, (next += category.listings.length))),
     }));
     return { ...ranking, categories };
   }
+
+  @Get('shelves/:category')
+  async shelf(@Req() { url }: { url: string }): Promise<Shelf> {
+    const ranking = await rankings.wrap(url, () => load(url) as Promise<Shelf>);
+    return {
+      ...ranking,
+      listings: offersAmong(await findMany(ranking.listings.map(({ id }) => id))),
+    };
+  }
+}
+
+function offersAmong(listings: Listing[]): Omit<Listing, 'status'>[] {
+  return listings
+    .filter(({ status, stock }) => status === 'active' && stock > 0)
+    .map(({ id, title, priceCents, stock, attributes }) => ({
+      id,
+      title,
+      priceCents,
+      stock,
+      attributes,
+    }));
 }
 
 await serve(MgetController);

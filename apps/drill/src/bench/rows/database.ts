@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { greatest, mean, median, range } from 'd3-array';
-import { Database } from '../../../../catalog-api/dist/database/database.js';
-import { salesTable } from '../../../../catalog-api/dist/sales/sales.table.js';
-import type { Sale } from '../../../../catalog-api/dist/sales/sales.schemas.js';
-import { TrendingRepository } from '../../../../catalog-api/dist/trending/trending.repository.js';
-import { TRENDING_WINDOWS } from '../../../../catalog-api/dist/trending/trending.schemas.js';
+import { Database } from '#catalog/database/database.js';
+import { salesTable } from '#catalog/sales/sales.table.js';
+import type { Sale } from '#catalog/sales/sales.schemas.js';
+import { TrendingRepository } from '#catalog/trending/trending.repository.js';
+import { DEFAULT_WINDOWS, defaultAmong, windowList } from '#catalog/settings/windows.js';
 import { Stack } from '../../harness/stack.js';
 import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
 import { type Measurement, medianOf, ratio } from '../findings.js';
@@ -116,21 +116,24 @@ function ranking({ postgres, sql }: Stack): Turn {
       WHERE trending GROUP BY category ORDER BY count(*) DESC LIMIT 1`);
     const database = new Database({ url: postgres.url, poolMax: 1 });
     const rankings = new TrendingRepository(database);
+    const windows = windowList.parse(DEFAULT_WINDOWS);
+    const rebuild = async (window: { hours: number }): Promise<unknown> => {
+      const deadline = { timeoutMs: RANKING_TIMEOUT_MS };
+      await database.transaction((tx) => new TrendingRepository(tx).pass(window), deadline);
+      return rankings.lookUp(window);
+    };
     const sample: Record<string, number> = {};
     const time = async (column: string, load: () => Promise<unknown>): Promise<void> => {
-      const share = seconds / (TRENDING_WINDOWS.length + 1);
+      const share = seconds / (windows.length + 1);
       sample[column] = median(await repeatFor(share, () => millisecondsOf(load)))!;
     };
     try {
       // Connecting, and the connection's first plan, are not the aggregate's cost.
-      await rankings.home('24h', RANKING_TIMEOUT_MS);
-      for (const window of TRENDING_WINDOWS) {
-        await time(`Rebuild of the ${window} ranking`, () =>
-          rankings.home(window, RANKING_TIMEOUT_MS),
-        );
-      }
+      await rebuild(windows[0]!);
+      for (const window of windows)
+        await time(`Rebuild of the ${window.name} ranking`, () => rebuild(window));
       await time('Ranking of the largest category', () =>
-        rankings.listings(rows[0]!.category, '7d', RANKING_TIMEOUT_MS),
+        rankings.lookUp(defaultAmong(windows), rows[0]!.category),
       );
       return sample;
     } finally {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bisect, cumsum, median, range } from 'd3-array';
-import { TRENDING_WINDOWS } from '../../../../catalog-api/dist/trending/trending.schemas.js';
+import { DEFAULT_WINDOWS } from '#catalog/settings/windows.js';
 import type { Pod } from '../../harness/pod.js';
 import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
 import { type Measurement, medianOf, ratio, type Sample } from '../findings.js';
@@ -37,7 +37,7 @@ async function measureZipf(bench: Bench): Promise<Measurement> {
     SELECT slug FROM categories LEFT JOIN listings ON category = slug
     WHERE trending GROUP BY slug ORDER BY count(id) DESC`);
   const rankings = rows.flatMap(({ slug }) =>
-    TRENDING_WINDOWS.map((window) => `/trending/${slug}?window=${window}`),
+    DEFAULT_WINDOWS.split(',').map((window) => `/trending/${slug}?window=${window}`),
   );
   for (const path of rankings) await rawGet(pod.url + path);
 

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { waitUntil } from '#local-stack';
+import { range, shuffle } from 'd3-array';
 import { type Fleet, type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { STALLED_RANKINGS } from '../outages.js';
-import { mostAtOnce, mostPerKey } from '../../harness/postgres-view.js';
-import { admitVisitors, hasFailed, isBadFailure, isRefusal, rush, urlsOf } from '../visitors.js';
+import { mostPerKey } from '../../harness/postgres-view.js';
+import { admitVisitors, hasFailed, rush, slowest, urlsOf, type Visit } from '../visitors.js';
 
-/** Of the three turns, one is kept for the home page. */
-const FLEET_CAP = 2;
+/** Requests that each pod's crawler has open. */
+const AT_A_TIME = 100;
 const WINDOWS = ['24h', '7d', '30d'];
 /** Each pod compares its copies with Redis at least this often. */
 const NOTICED_WITHIN_MS = 1000;
@@ -57,43 +57,48 @@ function everyRanking({ categories }: Fleet): string[] {
   );
 }
 
-/** Every pod is asked for every category's rankings, and none can end until all have been queued. */
+/** Every pod is crawled for every category's rankings: with nothing saved or cached, and through a flush. */
 export const longTail: Scenario = async (fleet, findings) => {
   await fleet.prepare();
+  const { sql, redisClient } = fleet.stack;
   const paths = everyRanking(fleet);
-  const keys = paths.length;
-  const since = Date.now();
-  const release = await fleet.inflict(STALLED_RANKINGS);
-  const answers = Promise.all(urlsOf(fleet).map((url) => rush([url], paths)));
-  await fleet.postgres.untilBlocked('category', FLEET_CAP);
-  const gauge = (state: string): Promise<number> =>
-    fleet.metric(`catalog_cache_loads_${state}{cache="category-trending"}`);
-  await waitUntil(
-    async () => (await gauge('queued')) + (await gauge('running')) >= keys,
-    'every load to queue',
-  );
-  const stalled = await fleet.postgres.blocked('category');
-  await release();
-  const releasedAt = Date.now();
-  const visits = (await answers).flat();
-  // A load that nobody waits for is dropped, so visitors who got 503 come back as they were told to.
-  const isFull = async (): Promise<boolean> => {
-    const again = await rush(urlsOf(fleet), paths);
-    return !again.some(hasFailed);
+  const crawl = async (disturb: () => Promise<unknown>): Promise<Crawl> => {
+    const since = Date.now();
+    const crawlers = urlsOf(fleet).map(async (url) => {
+      const visits: Visit[] = [];
+      for (const some of chunksOf(shuffle([...paths]))) visits.push(...(await rush([url], some)));
+      return visits;
+    });
+    const [visits] = await Promise.all([Promise.all(crawlers), disturb()]);
+    await fleet.untilRedisHoldsTrending();
+    return {
+      visits: visits.flat(),
+      passes: mostPerKey(await fleet.postgres.loads('trending', since)),
+    };
   };
-  await waitUntil(isFull, 'all keys to fill', 60_000);
-  findings.note(`All ${keys} keys filled after, ms`, Date.now() - releasedAt);
 
-  const loads = await fleet.postgres.loads('category', since);
-  const givenRedis = await fleet.givenRedis();
-  findings.atMost(
-    'Most aggregates at once',
-    Math.max(stalled.length, mostAtOnce(loads)),
-    FLEET_CAP,
-    givenRedis,
-  );
-  findings.exactly('Loads', loads.length, keys, givenRedis);
+  await sql.query('DELETE FROM rankings');
+  const cold = await crawl(async () => undefined);
+  const flushed = await crawl(() => redisClient.flushall());
+  const visits = [...cold.visits, ...flushed.visits];
+  findings.note('Categories', fleet.categories.length);
   findings.note('Reads', visits.length);
-  findings.note('Reads refused with 503', visits.filter(isRefusal).length);
-  findings.none('Reads that failed otherwise', visits.filter(isBadFailure));
+  findings.none('Failed reads', visits.filter(hasFailed));
+  findings.note('Slowest read, ms', slowest(visits));
+  findings.atMost(
+    'Most aggregates of one window',
+    Math.max(cold.passes, flushed.passes),
+    2,
+    await fleet.givenRedis(),
+  );
+  findings.note('Calls to Redis that failed', await fleet.redisErrors());
 };
+
+interface Crawl {
+  readonly visits: Visit[];
+  readonly passes: number;
+}
+
+function chunksOf(paths: string[]): string[][] {
+  return range(0, paths.length, AT_A_TIME).map((at) => paths.slice(at, at + AT_A_TIME));
+}

@@ -1,6 +1,6 @@
 import { waitUntil } from '#local-stack';
 import { podName, type Scenario } from '../fleet.js';
-import { STALLED_RANKINGS } from '../outages.js';
+import { STALLED_LOOKUPS } from '../outages.js';
 import { browse, hasFailed, rush, slowest, urlsOf } from '../visitors.js';
 
 const TAKEOVER_MS = 4000;
@@ -13,7 +13,7 @@ export const holderKilled: Scenario = async (fleet, findings) => {
   const path = `/trending/${fleet.categories[0]}?limit=1`;
 
   const since = Date.now();
-  const release = await fleet.inflict(STALLED_RANKINGS);
+  const release = await fleet.inflict(STALLED_LOOKUPS);
   const holdersOwn = rush([holder.url], [path]);
   await postgres.untilBlocked('category', 1);
   const leave = browse(fleet, urlsOf(fleet).slice(1), [path]);

@@ -67,7 +67,7 @@ export function postgresFails(outage: Outage, witness: 'postgres' | 'pods'): Sce
       const rate = loadsSince / TRENDING_KEYS.length / Math.max(1, windows);
       return findings.atMost('Mean loads of a ranking in 5 s', rate, mostLoads, givenRedis);
     }
-    const trending = mostInWindow(await fleet.postgres.loads('trending', since, curedAt));
+    const trending = mostInWindow(await fleet.postgres.loads('turn', since, curedAt));
     const prices = mostInWindow(await fleet.postgres.loads('price', since, curedAt));
     findings.atMost('Most loads of a ranking in 5 s', trending, mostLoads, givenRedis);
     findings.atMost('Most loads of a price in 5 s', prices, mostLoads, 'timed');

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { waitUntil } from '#local-stack';
 import type { Findings } from '../../figures/findings.js';
 import { type Fleet, type Scenario, TRENDING_KEYS } from '../fleet.js';
 import { type Cure, OUTAGES, STALLED_RANKINGS } from '../outages.js';
-import { mostAtOnce } from '../../harness/postgres-view.js';
+import { mostAtOnce, mostPerKey } from '../../harness/postgres-view.js';
 import { admitVisitors, hasFailed, hasWaited, isTrending } from '../visitors.js';
 
 const TURNS = 3;
@@ -55,13 +54,18 @@ async function pileUp(
   );
   await sleep(CONTEST_MS);
   const stalled = await fleet.postgres.blocked('trending');
+  const releasedAt = Date.now();
   await release();
-  const loads = await waitUntil(async () => {
-    const ended = await fleet.postgres.loads('trending', 0);
-    return new Set(ended.map(({ pod, key }) => pod + key)).size === wanted && ended;
-  }, 'every load to have its turn');
+  await fleet.untilEach(
+    async (pod) => (await pod.metric(LOADS_RUNNING)) === 0,
+    'have every ranking',
+  );
+  const passes = await fleet.postgres.loads('trending', 0);
 
   findings.note(`${when}: loads that wanted to run at once`, wanted);
-  const most = Math.max(stalled.length, mostAtOnce(loads));
+  const most = Math.max(stalled.length, mostAtOnce(passes));
   findings.atMost(`${when}: most aggregates at once`, most, TURNS);
+  // The one that was under way, and one for all who asked after it had begun.
+  const ofBurst = passes.filter(({ end }) => end >= releasedAt);
+  findings.atMost(`${when}: most aggregates of one window`, mostPerKey(ofBurst), 2, 'timed');
 }

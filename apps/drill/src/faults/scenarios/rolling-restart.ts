@@ -3,7 +3,7 @@ import { max } from 'd3-array';
 import { ensureInstalled, NGINX, startNginx, waitUntil } from '#local-stack';
 import type { Pod } from '../../harness/pod.js';
 import type { Fleet, Scenario } from '../fleet.js';
-import { holding, STALLED_RANKINGS } from '../outages.js';
+import { holding, STALLED_LOOKUPS } from '../outages.js';
 import { admitVisitors, hasFailed, rush, slowest } from '../visitors.js';
 
 /** As many as Compose has. */
@@ -76,12 +76,12 @@ export const rollingRestart: Scenario = async (fleet, findings) => {
 /** Sends SIGTERM to a pod that holds a lock for a background refresh, and has a write in flight. */
 async function terminate(fleet: Fleet, pod: Pod, category: string): Promise<Departure> {
   const { redisClient } = fleet.stack;
-  const key = `catalog:category-trending:v1:${category}:7d`;
+  const key = `catalog:category-trending:v2:${category}:7d`;
   const ask = (): Promise<unknown> => rush([pod.url], [`/trending/${category}`]);
   const isLocked = async (): Promise<boolean> => (await redisClient.exists(`{${key}}:lock`)) === 1;
   await ask();
-  const releaseRankings = await fleet.inflict(STALLED_RANKINGS);
-  await redisClient.del(key, key.replace('category-trending', 'category-scores'));
+  const releaseRankings = await fleet.inflict(STALLED_LOOKUPS);
+  await redisClient.del(key);
   await waitUntil(() => ask().then(isLocked), 'the pod to take the lock');
 
   const id = fleet.listingIds.at(-1)!;
