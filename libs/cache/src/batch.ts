@@ -64,6 +64,7 @@ class Batch implements Source {
   private reading: Promise<unknown> | undefined;
   private next: NextCall | undefined;
   private isWaiting: boolean = false;
+  private readonly since: number;
 
   constructor(
     private readonly reader: Reader,
@@ -75,6 +76,7 @@ class Batch implements Source {
         `getOrLoadMany takes up to ${MOST_KEYS} keys, and was given ${list.length} of "${reader.name}". Split the list.`,
       );
     }
+    this.since = reader.deps.clock.now();
     this.ids = list.map((args) => reader.idOf(args));
     this.argsById = new Map(this.ids.map((id, index) => [id, list[index]]));
   }
@@ -99,6 +101,10 @@ class Batch implements Source {
     if (unshared.length > 0) reads.push(this.readUnshared(unshared));
     await (this.reading = Promise.all(reads));
     return this.ids.map((id) => answers.get(id)!);
+  }
+
+  asksFor(id: string): boolean {
+    return this.argsById.has(id);
   }
 
   async load(wanted: Wanted): Promise<unknown> {
@@ -133,7 +139,8 @@ class Batch implements Source {
 
   private async readThrough(id: string): Promise<void> {
     const key = this.reader.keyOf(id, this.argsById.get(id));
-    const answer = await this.reader.readThrough({ key, source: this }).catch((error: unknown) => {
+    const reading = this.reader.readThrough({ key, source: this }, this.since);
+    const answer = await reading.catch((error: unknown) => {
       // It has joined a `getOrLoad` whose loader was not run.
       if (!(error instanceof KeyChangedError)) throw error;
     });

@@ -17,6 +17,8 @@ export interface CacheOptions
    * `enabled` is `false`.
    */
   readonly redis?: RedisStoreOptions['redis'] | false;
+  /** @internal */
+  readonly warn?: (message: string) => void;
 }
 
 /** Makes a cache. Call `open` before its first use, and `close` at the end. */
@@ -29,12 +31,12 @@ export function createCache({ namespace = 'cache', redis, ...rest }: CacheOption
     throw new TypeError('Set `redis` to a URL or an ioredis client, or to false for one process.');
   }
   const options = { ...rest, namespace };
-  const { redisTimeoutMs, sourceStamp } = options;
+  const { redisTimeoutMs, sourceStamp, warn = (message) => process.emitWarning(message) } = options;
   if (redisTimeoutMs !== undefined && !(redisTimeoutMs <= LONGEST_TIMER)) {
     throw new TypeError('redisTimeoutMs is a number of milliseconds, and can be 24 days at most.');
   }
   const store = redis
-    ? new RedisStore({ redis, namespace, redisTimeoutMs, sourceStamp })
+    ? new RedisStore({ redis, namespace, redisTimeoutMs, sourceStamp, warn })
     : new MemoryStore(options.clock ?? systemClock);
   return new StampedeCache(store, options);
 }

@@ -70,6 +70,7 @@ export class Definitions {
       format: formatOf(definition),
       random,
       isCallersFault,
+      reachesSource: settings.reachesSource ?? (() => true),
       storeTrustLeft: () => settings.storeTrustLeft?.(store.backing.identity) ?? Infinity,
     });
     const warmTasks = (): Task[] => this.warmTasks.get(reader) ?? [];

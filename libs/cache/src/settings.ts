@@ -23,6 +23,11 @@ export interface CacheSettings extends LoadLimits {
    */
   readonly storeTrustLeft?: (identity: string | undefined) => number;
   /**
+   * Whether this process can reach what its loaders read. While it cannot, it holds no lock or turn
+   * that other processes would wait for, and loads only for its own callers.
+   */
+  readonly reachesSource?: () => boolean;
+  /**
    * Errors that say nothing of the source, and so start no cool-down. Default: a 4xx `status`,
    * other than 408 and 429.
    */

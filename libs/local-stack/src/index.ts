@@ -4,6 +4,7 @@ export { type Nginx, startNginx } from './nginx.js';
 export { startPgBouncer } from './pgbouncer.js';
 export { reservePort } from './ports.js';
 export { type PostgresOptions, type PostgresServer, startPostgres } from './postgres.js';
+export { startPostgresCopy } from './postgres-copy.js';
 export { describeExit, type Exit, Program, type ProgramOptions, startProgram } from './program.js';
 export { TcpProxy } from './proxy.js';
 export { type RedisOptions, type RedisServer, startRedis } from './redis.js';

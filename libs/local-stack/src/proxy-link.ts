@@ -32,9 +32,13 @@ class Lane {
     for (const item of this.backlog.splice(0)) this.carry(item);
   }
 
+  drop(): void {
+    this.backlog.length = 0;
+  }
+
   lose(): void {
     this.state = 'lost';
-    this.backlog.length = 0;
+    this.drop();
   }
 
   private send(item: Buffer | 'end'): void {

@@ -80,6 +80,11 @@ export class TcpProxy {
     return this.links.map(({ lanes }) => lanes[direction].waiting).join('');
   }
 
+  /** Loses what is being kept back, and leaves its connections open. */
+  drop(direction: Direction): void {
+    for (const { lanes } of this.links) lanes[direction].drop();
+  }
+
   /** Releases what is held and lets new connections work. Black-holed ones stay dead. */
   restore(): void {
     this.standingFaults = [];

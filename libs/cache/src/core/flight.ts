@@ -26,7 +26,7 @@ export class Flight {
   /** From when it is asked for until the loader ends, with the task that it was asked for. */
   admitted: { readonly permit: Permit; readonly task: Task } | undefined;
   load: Load | undefined;
-  private readonly waiters: Waiters = new Waiters();
+  private readonly waiters: Waiters;
   private state: State = 'resting';
   private asking: Promise<void> | undefined;
   private lastRound: Promise<RoundEnd> | undefined;
@@ -45,10 +45,12 @@ export class Flight {
     private readonly runtime: Runtime,
     private task: Task,
     private readonly onEnd: () => void,
-  ) {}
+  ) {
+    this.waiters = new Waiters(runtime, this.wake);
+  }
 
   /**
-   * The first caller's task has the first round, so that a batch keeps its keys together. After that
+   * For a load that nobody waits for. The first task has the first round, so that a batch keeps its keys together. After that
    * it is the latest caller's, so that a flight that never ends does not hold on to an old request.
    */
   offer(task: Task): void {
@@ -111,7 +113,6 @@ export class Flight {
     this.cancelPoll = undefined;
     do {
       this.state = 'asking' as State;
-      waiters.failOverdue(clock.now(), () => runtime.unavailable('timeout'));
       const end = this.isWanted ? await (this.lastRound = this.round(storeFailed)) : undefined;
       if (!this.load && (end !== 'queued' || !this.isWanted)) this.releasePermit();
       [storeFailed, this.hasAsked] = [false, true];
@@ -120,9 +121,7 @@ export class Flight {
 
     if (runtime.isClosed) waiters.failUpTo(Infinity, runtime.unavailable('closing'));
     if (waiters.any) {
-      const poll = this.admitted ? LOADER_POLL : WAITER_POLL;
-      const delay = Math.min(poll, waiters.nextDeadline - clock.now());
-      this.cancelPoll = clock.after(delay, this.wake);
+      this.cancelPoll = clock.after(this.admitted ? LOADER_POLL : WAITER_POLL, this.wake);
     } else if (!this.admitted && !this.load) {
       this.onEnd();
     }
@@ -155,12 +154,12 @@ export class Flight {
     if (entry && reading.isShardCopy) return;
     this.handOff(reading.entry, reading.stamps, copy);
 
-    // 3. If a load is due, find out who runs it.
+    // 3. If a load is due, find out who runs it. A process that may be unable to keeps out of the way.
     const trigger = this.triggerFor(stored, sent.at);
     const isRebuild = wasInBackground || entry !== undefined;
-    if (trigger && (waiters.any || (isRebuild && !this.load))) {
-      return this.getLock(trigger, reading, sent, isRebuild);
-    }
+    if (!trigger || !(waiters.any || (isRebuild && !this.load))) return;
+    if (deps.reachesSource()) return this.getLock(trigger, reading, sent, isRebuild);
+    if (waiters.any) return this.readWithoutStore(reading.stamps);
   }
 
   /** The permit comes before the lock, so that a load which has to queue keeps nobody else waiting. */
@@ -198,7 +197,7 @@ export class Flight {
       }
       await deps.store.release(key, loadId, 0).catch(runtime.reportStoreFailure);
     } else if (lock.state === 'cooling-down') {
-      if (failure) waiters.failUpTo(sent.tick, failure.error, 'refresh');
+      if (failure) waiters.failUpTo(sent.tick, failure.error, isRefresh);
     } else if (lock.state === 'held') {
       if (!this.load) deps.emit({ type: 'lock-held', cache: runtime.name });
     } else if (!this.load) {
@@ -231,7 +230,7 @@ export class Flight {
     }
     const failure = runtime.failureOf(key);
     if (failure && now.at < failure.coolsUntil) {
-      waiters.failUpTo(now.tick, failure.error, 'refresh');
+      waiters.failUpTo(now.tick, failure.error, isRefresh);
       return;
     }
     if (!this.requestPermit(now)) return;
@@ -249,7 +248,8 @@ export class Flight {
    * callers have been told so.
    */
   private requestPermit(asOf: Moment): boolean {
-    const { runtime, waiters, task } = this;
+    const { runtime, waiters } = this;
+    const task = waiters.firstTask ?? this.task;
     const { permit } = (this.admitted ??= { permit: task.source.permit, task });
     permit.hold(this.wake);
     const isWarmed = runtime.warmIds.has(task.key.id);
@@ -280,7 +280,12 @@ export class Flight {
           if (passed) this.serve(entry, 'miss', saved);
           waiters.handOff(plan.loadId, () => plan.lock && entry);
         },
-        (error: unknown) => waiters.failUpTo(began.tick, error),
+        (error: unknown) =>
+          waiters.failUpTo(
+            began.tick,
+            error,
+            (each) => load.call?.concerns(each.task.source) === false,
+          ),
       )
       .finally(() => {
         this.load = undefined;
@@ -321,4 +326,8 @@ export class Flight {
   }
 
   private readonly wake = (): void => this.ask();
+}
+
+function isRefresh({ need }: Caller): boolean {
+  return need === 'refresh';
 }

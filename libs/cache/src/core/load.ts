@@ -7,7 +7,7 @@ import type { Moment } from './near-cache.js';
 import type { Runtime } from './runtime.js';
 import type { Source, Task } from './source.js';
 import type { EntryKey, SaveOutcome, Stamps } from './store.js';
-import { coolDownAfter, LOCK_RENEWAL } from './timing.js';
+import { coolDownAfter, HOLDER_CHECK, LOCK_RENEWAL } from './timing.js';
 
 export interface LoadPlan {
   readonly trigger: Trigger;
@@ -45,7 +45,7 @@ export class Load implements Wanted {
   async run(onLoaderEnd: () => void): Promise<LoadResult> {
     const beganTick = this.runtime.near.tick();
     try {
-      if (this.plan.lock) this.keepRenewing();
+      if (this.plan.lock) this.keepRenewing(this.runtime.deps.clock.now() + LOCK_RENEWAL);
       return await this.save(await this.source.load(this).finally(onLoaderEnd));
     } catch (error) {
       await this.fail(error, beganTick);
@@ -114,23 +114,23 @@ export class Load implements Wanted {
     const inARow = 1 + Math.max(runtime.failureOf(key)?.inARow ?? 0, plan.lock?.failures ?? 0);
     const now = runtime.deps.clock.now();
     const [coolsUntil, restsUntil] = [now + coolDownAfter(inARow), now + this.durationMs];
-    runtime.failures.set(key.id, {
-      error,
-      inARow,
-      coolsUntil,
-      restsUntil,
-      loadId: plan.loadId,
-      beganTick,
-    });
+    const failure = { error, inARow, coolsUntil, restsUntil, loadId: plan.loadId, beganTick };
+    // Any of a batch's keys may be to blame. The cool-down then only paces rebuilds, and fails nobody.
+    if (!this.call?.isForMany) runtime.failures.set(key.id, failure);
     this.report('failed', error);
     return this.release(inARow);
   }
 
   /** A renewal that fails changes nothing: whether the lock held is decided when saving. */
-  private keepRenewing(): void {
-    const { deps, reportStoreFailure } = this.runtime;
-    this.cancelRenewal = deps.clock.after(LOCK_RENEWAL, () => {
-      this.keepRenewing();
+  private keepRenewing(dueAt: number): void {
+    const { deps, policy, reportStoreFailure } = this.runtime;
+    this.cancelRenewal = deps.clock.after(HOLDER_CHECK, () => {
+      const [now, isAble] = [deps.clock.now(), deps.reachesSource()];
+      if (!isAble) this.call?.endTurn();
+      // A slow rebuild is worth more than the wait for its lock to lapse, since nobody is kept waiting.
+      if (!isAble && !policy.servesStale) return void this.release(0);
+      if (!isAble || now < dueAt) return this.keepRenewing(dueAt);
+      this.keepRenewing(now + LOCK_RENEWAL);
       deps.store.renew(this.key, this.plan.loadId).catch(reportStoreFailure);
     });
   }

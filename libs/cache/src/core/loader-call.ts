@@ -1,6 +1,7 @@
 import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
 import { Limiter, type Share } from './limiter.js';
 import type { Runtime } from './runtime.js';
+import type { Source } from './source.js';
 import type { EntryKey, Turn } from './store.js';
 
 export interface LoadContext {
@@ -56,6 +57,10 @@ export class LoaderCall implements LoadContext {
     return this.aborter.signal;
   }
 
+  get isForMany(): boolean {
+    return this.loads.length > 1;
+  }
+
   get isRebuild(): boolean {
     return this.loads.every((load) => load.isRebuild);
   }
@@ -72,7 +77,7 @@ export class LoaderCall implements LoadContext {
    */
   loadsForItself(runtime: Runtime, id: string): boolean {
     if (runtime !== this.runtime) return false;
-    return this.loads.length > 1 || (this.loads[0]!.key.id === id && !this.delegated.has(id));
+    return this.isForMany || (this.loads[0]!.key.id === id && !this.delegated.has(id));
   }
 
   /** Whether the other call is this one, or cannot end before this one does. */
@@ -84,7 +89,8 @@ export class LoaderCall implements LoadContext {
   /** @param asyncContext the caller's. A load starts in that of whoever woke its flight. */
   async run<Value>(loader: Loader<Value>, asyncContext: AsyncResource): Promise<Value> {
     const { name, policy, deps, share } = this.runtime;
-    if (policy.maxFleetLoads < Infinity && !this.runtime.isClosed) await this.takeTurn();
+    const isCapped = policy.maxFleetLoads < Infinity && deps.reachesSource();
+    if (isCapped && !this.runtime.isClosed) await this.takeTurn();
     if (this.runtime.isClosed) throw this.runtime.unavailable('closing');
     const startedAt = deps.clock.now();
     const call = (): Promise<Value> =>
@@ -103,16 +109,25 @@ export class LoaderCall implements LoadContext {
       );
     } finally {
       cancelTimeout();
-      this.turn?.end();
+      this.endTurn();
       this.isRunning = false;
       if (--runningCount === 0) running.disable();
       this.durationMs = deps.clock.now() - startedAt;
     }
   }
 
+  /** Whether a caller with this source could have made the call, and so is owed its error. */
+  concerns(source: Source): boolean {
+    return !this.isForMany || this.loads.every(({ key }) => source.asksFor?.(key.id));
+  }
+
+  endTurn(): void {
+    this.turn?.end();
+  }
+
   /** Fails the call, even if its loader ignores the signal. */
   abort(reason: Error): void {
-    this.turn?.end();
+    this.endTurn();
     if (!this.isRunning) return;
     this.reject?.(reason);
     this.aborter.abort(reason);

@@ -37,9 +37,11 @@ export class Reader extends Runtime {
     const hit = this.hit(id);
     if (hit && !(hit instanceof Promise)) return hit;
     const key = this.keyOf(id, args, audience); // Now, before the caller can change its arguments.
+    const since = this.deps.clock.now();
     return andThen(
       hit,
-      (answer) => answer ?? this.readThrough({ key, source: new SingleSource(this, loader) }),
+      (answer) =>
+        answer ?? this.readThrough({ key, source: new SingleSource(this, loader) }, since),
     );
   }
 
@@ -125,11 +127,11 @@ export class Reader extends Runtime {
     );
   }
 
-  async readThrough(task: Task): Promise<Answer> {
+  /** @param since when the caller began to wait */
+  async readThrough(task: Task, since: number): Promise<Answer> {
     const parent = LoaderCall.current;
     if (parent) return this.readForLoad(task, parent);
     const { id } = task.key;
-    const now = this.deps.clock.now();
     const { action, copy, isStale } = this.near.lookup(id, true);
     let answer: Answer;
     if (copy && action !== 'confirm') {
@@ -138,10 +140,10 @@ export class Reader extends Runtime {
       answer = { entry: copy, result: isStale ? 'stale' : 'near' };
     } else {
       // 4. Anything else waits for the flight.
-      answer = await this.wait(task, now);
+      answer = await this.wait(task, since);
     }
     // 5. A stale answer is held back for `softTimeout`, in case the fresh one comes by then.
-    if (answer.result === 'stale') answer = await this.holdBack(answer, task, now, false);
+    if (answer.result === 'stale') answer = await this.holdBack(answer, task, since, false);
     return this.count(id, answer);
   }
 
@@ -235,7 +237,7 @@ export class Reader extends Runtime {
     }
     const sinceFailure = this.deps.clock.now() - (this.unansweredAt.get(id) ?? -Infinity);
     this.unansweredAt.delete(id);
-    const caller = { ticket: this.near.tick(), deadline, need, parent };
+    const caller = { ticket: this.near.tick(), deadline, need, parent, task };
     const answer = this.flight(task).join(caller, sinceFailure < UNANSWERED_FOR);
     return task.source.waitFor(parent?.standAsideFor(answer) ?? answer);
   }

@@ -12,7 +12,7 @@ import { judge } from './stamps.js';
 import type { EntryKey, Keyspace, Stamps, Store, StoredContent, Turn } from './store.js';
 import { FAILURE_MEMORY } from './timing.js';
 
-/** What a definition is given by its cache. See `CacheSettings` for the last four. */
+/** What a definition is given by its cache. See `CacheSettings` for the last five. */
 export interface Dependencies {
   readonly store: Store;
   readonly limiter: Limiter;
@@ -28,6 +28,7 @@ export interface Dependencies {
   readonly random: () => number;
   readonly isCallersFault: (error: unknown) => boolean;
   readonly storeTrustLeft: () => number;
+  readonly reachesSource: () => boolean;
 }
 
 /** A load that failed in this process. Callers get its error while the key cools down. */

@@ -8,6 +8,8 @@ import type { EntryKey } from './store.js';
 export interface Source {
   /** What the next call of its loader runs under. The keys of one call share it. */
   readonly permit: Permit;
+  /** For a source of many keys. */
+  asksFor?(id: string): boolean;
   load(wanted: Wanted): Promise<unknown>;
   /** Gives back the answer that its caller now has to wait for. */
   waitFor<Answer>(answer: Promise<Answer>): Promise<Answer>;

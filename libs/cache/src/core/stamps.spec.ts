@@ -242,6 +242,6 @@ describe('when Redis loses or refuses data', () => {
     const few = await commandsFor(1);
     await fleet.redis.eval("for n = 1, 100000 do redis.call('SET', 'other:' .. n, n) end", 0);
     // Heartbeats of the subscription and this test's own commands count too.
-    expect(Math.max(few, await commandsFor(2000))).toBeLessThan(35);
+    expect(Math.max(few, await commandsFor(2000))).toBeLessThan(45);
   });
 });

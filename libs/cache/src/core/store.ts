@@ -36,7 +36,7 @@ export interface StoredEntry extends StoredContent {
 export interface Stamps {
   /** Starts the id of each load that finds these stamps. */
   readonly name: string;
-  /** Changes when the store loses its data or goes back in time. */
+  /** Changes when the store loses its data or goes back in time, and with `sourceStamp`. */
   readonly origin: string;
   /** Changes when the namespace, the definition, a tag or an audience's key is invalidated. */
   readonly invalidations: string;

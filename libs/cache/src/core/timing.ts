@@ -3,6 +3,8 @@
 /** A lock that is not renewed for this long is free, so a dead holder delays the fleet no longer. */
 export const LOCK_LIFE = 3000;
 export const LOCK_RENEWAL = 1000;
+/** A lock's holder checks this often that it still reaches its source. */
+export const HOLDER_CHECK = 100;
 
 /** Waiters are woken by broadcast. This poll is the backstop for one that is lost. */
 export const WAITER_POLL = 250;

@@ -42,7 +42,7 @@ describe.each(Object.entries(TOPOLOGIES))('keys and values, on %s', (_, startSer
   });
 
   onRedis('a near copy filled with 100 ms of life left expires with the original', async () => {
-    const [a, b] = await fleet.start(2);
+    const [a, b] = await fleet.start(2, { policies: { profile: { maxWait: '1h' } } });
     await a.cache.getOrLoad(profile, undefined, source.load);
     const look = b.faults.delayReply('get');
     await fleet.redis.pexpire(fleet.key('profile:v1'), 500_000);

@@ -1,6 +1,9 @@
 import type { Entry } from './entry.js';
 import type { Result } from './events.js';
 import type { LoaderCall } from './loader-call.js';
+import type { Runtime } from './runtime.js';
+import type { Task } from './source.js';
+import { LONGEST_TIMER } from './timing.js';
 
 export interface Answer {
   readonly entry: Entry;
@@ -17,6 +20,7 @@ export interface Caller {
   readonly need: Need;
   /** The call whose loader it is, if any. */
   readonly parent: LoaderCall | undefined;
+  readonly task: Task;
 }
 
 interface Waiter extends Caller {
@@ -32,13 +36,20 @@ interface Waiter extends Caller {
  */
 export class Waiters {
   private queue: Waiter[] = [];
+  private alarm: { readonly at: number; readonly cancel: () => void } | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly onTimeout: () => void,
+  ) {}
 
   get any(): boolean {
     return this.queue.length > 0;
   }
 
-  get nextDeadline(): number {
-    return this.queue.reduce((first, caller) => Math.min(first, caller.deadline), Infinity);
+  /** That of the caller who has waited longest, so that no other's failing loader can starve it. */
+  get firstTask(): Task | undefined {
+    return this.queue[0]?.task;
   }
 
   get parents(): LoaderCall[] {
@@ -54,13 +65,15 @@ export class Waiters {
     return this.queue.some((caller) => needs.includes(caller.need));
   }
 
-  add({ ticket, deadline, need, parent }: Caller): Promise<Answer> {
+  add({ ticket, deadline, need, parent, task }: Caller): Promise<Answer> {
+    this.wakeBy(deadline);
     return new Promise((resolve, reject) => {
       this.queue.push({
         ticket,
         deadline,
         need,
         parent,
+        task,
         outdatedLoads: undefined,
         resolve,
         reject,
@@ -86,13 +99,31 @@ export class Waiters {
     if (entry) for (const waiter of this.take(isInTime)) waiter.resolve({ entry, result: 'miss' });
   }
 
-  failUpTo(tick: number, error: unknown, except?: Need): void {
-    const due = this.take((caller) => caller.ticket <= tick && caller.need !== except);
+  failUpTo(tick: number, error: unknown, isSpared?: (caller: Caller) => boolean): void {
+    const due = this.take((caller) => caller.ticket <= tick && !isSpared?.(caller));
     for (const waiter of due) waiter.reject(error);
   }
 
-  failOverdue(now: number, makeError: () => unknown): void {
-    for (const waiter of this.take((caller) => caller.deadline <= now)) waiter.reject(makeError());
+  private wakeBy(at: number): void {
+    if (this.alarm && this.alarm.at <= at) return;
+    const { clock } = this.runtime.deps;
+    this.cancelAlarm();
+    const delay = Math.min(at - clock.now(), LONGEST_TIMER);
+    this.alarm = { at, cancel: clock.after(delay, () => this.failOverdue()) };
+  }
+
+  private cancelAlarm(): void {
+    this.alarm?.cancel();
+    this.alarm = undefined;
+  }
+
+  private failOverdue(): void {
+    const now = this.runtime.deps.clock.now();
+    const overdue = this.take((caller) => caller.deadline <= now);
+    this.cancelAlarm();
+    for (const waiter of overdue) waiter.reject(this.runtime.unavailable('timeout'));
+    for (const { deadline } of this.queue) this.wakeBy(deadline);
+    if (overdue.length > 0) this.onTimeout();
   }
 
   private take(isDue: (waiter: Waiter) => boolean): Waiter[] {
@@ -100,6 +131,7 @@ export class Waiters {
     const rest: Waiter[] = [];
     for (const waiter of this.queue) (isDue(waiter) ? due : rest).push(waiter);
     this.queue = rest;
+    if (rest.length === 0) this.cancelAlarm();
     return due;
   }
 }

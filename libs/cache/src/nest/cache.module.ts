@@ -20,7 +20,7 @@ import { createCache, type CacheOptions } from '../create-cache.js';
 import { registerMetrics, type MetricsOptions } from '../metrics/cache-metrics.js';
 import { Bindings, openApps } from './bindings.js';
 import { CacheWarmer } from './cache-warmer.js';
-import { logEvents } from './log-events.js';
+import { logEvents, logger } from './log-events.js';
 import { BINDINGS } from './metadata.js';
 
 export interface CacheModuleOptions extends CacheOptions {
@@ -38,7 +38,7 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
   new ConfigurableModuleBuilder<CacheModuleOptions>().setClassMethodName('forRoot').build();
 
 function createObservedCache({ metrics, ...options }: CacheModuleOptions): StampedeCache {
-  const cache = createCache(options);
+  const cache = createCache({ ...options, warn: (message) => logger.warn(message) });
   logEvents(cache);
   if (metrics) registerMetrics(cache, metrics);
   return cache;

@@ -6,8 +6,9 @@ import type { CacheEvent } from '../core/events.js';
 /** An outage fails every key at once, so each kind of trouble is logged at most this often. */
 const QUIET_MS = 5000;
 
+export const logger: Logger = new Logger('StampedeCache');
+
 export function logEvents(cache: StampedeCache): void {
-  const logger = new Logger('StampedeCache');
   const throttled = logThrottle(QUIET_MS);
   cache.onEvent((event) => {
     const trouble = troubleIn(event);

@@ -17,13 +17,19 @@ export const PROBE = defineOperation({
 `,
 });
 
-/** Gives the namespace's stamp without its expiry, making it anew if it is missing or `unwanted`. */
+/** Gives the namespace's stamp, and counts a change in it if `isChange`. See `Lineage`. */
 export const NAMESPACE_STAMP = defineOperation({
-  name: 'namespaceStamp',
+  name: 'lineage',
   keys: ['key'],
-  parameters: ['lineage', 'unwanted'],
+  parameters: ['lineage', 'seen', 'isChange'],
   body: `
-  if unwanted ~= '' and string.match(text('GET', key) or '', '^[^/]*') == unwanted then redis.call('DEL', key) end
-  return (string.match(stamp(key, '${STAMP_LIFE}', lineage), '^[^/]*'))
+  local value = namespaceStamp(key, '${STAMP_LIFE}', lineage, seen)
+  if isChange == '0' then return value end
+  local token, expiry, changes = string.match(value, '^([^/]*)/?([^/]*)/?(%d*)')
+  local life = redis.call('PTTL', key)
+  value = token .. '/' .. expiry .. '/' .. ((tonumber(changes) or 0) + 1)
+  redis.call('DEL', key)
+  redis.call('SET', key, value, 'PX', life)
+  return value
 `,
 });

@@ -1,27 +1,26 @@
 /**
- * The line of stamps that a namespace has had on one server. When the namespace's stamp is gone, as
- * after `FLUSHALL`, the process that makes the next one continues the line. An empty Redis has missed
- * no invalidation, so the cache keeps its identity, and nobody has to empty it a second time.
+ * What a process knows of the namespace's stamp on one server, which is `~token/expiry/changes`.
  *
- * A stamp is `~token` at the start of a line, and `~name~generation~token` after that.
+ * When the stamp is gone, as after `FLUSHALL`, the process that makes the next one continues its line,
+ * as `~name~generation~token`. An empty Redis has missed no invalidation, so the cache keeps its
+ * identity, and nobody has to empty it a second time.
+ *
+ * An earlier generation or fewer changes than a process has seen mean that old data has been put back.
  */
 export class Lineage {
-  /** The token of its first stamp. */
-  readonly name: string;
+  /** The token of the line's first stamp. */
+  name: string = '';
   /** What the next stamp is to have before its own token. */
-  readonly next: string;
-  private readonly generation: number;
+  next: string = '';
+  /** The latest stamp that it has seen, whole. */
+  seen: string = '';
 
-  constructor(readonly stamp: string) {
-    const [name, generation = 0] = stamp.replace(/^~/, '').split('~');
-    this.name = name!;
-    this.generation = Number(generation);
-    this.next = `${name}~${this.generation + 1}~`;
-  }
-
-  /** Whether a server that had this stamp, and now has the other, has been given old data back. */
-  isUndoneBy(other: Lineage): boolean {
-    const isNoLater = other.generation <= this.generation;
-    return other.name === this.name && other.stamp !== this.stamp && isNoLater;
+  /** Replies to one process are not always taken in the order that Redis gave them. */
+  follow(stamp: string): void {
+    const [token = '', , changes = 0] = stamp.split('/');
+    const [seenToken, , seenChanges = 0] = this.seen.split('/');
+    if (token === seenToken && Number(changes) < Number(seenChanges)) return;
+    const [name = '', generation = 0] = token.replace(/^~/, '').split('~');
+    [this.name, this.next, this.seen] = [name, `${name}~${Number(generation) + 1}~`, stamp];
   }
 }

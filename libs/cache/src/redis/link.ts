@@ -7,6 +7,7 @@ import { withDeadline } from './deadline.js';
 import { NAMESPACE_STAMP, PROBE } from './greeting-operations.js';
 import { beside } from './keys.js';
 import { Primaries } from './primaries.js';
+import { outOfReach } from './primary.js';
 import { compile, defineOperation, type Operation } from './script.js';
 import { Subscription } from './subscription.js';
 
@@ -16,13 +17,17 @@ export interface LinkOptions {
   /** After this many milliseconds without a reply, a read goes on without Redis. Default 250. */
   readonly redisTimeoutMs?: number;
   readonly clock?: Clock;
+  /** @internal Is told once of a Redis that works, but at a price. */
+  readonly warn?: (message: string) => void;
 }
 
-type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promise<unknown[]>;
+type ScriptCommand = (keyCount: number, ...args: (string | string[])[]) => Promise<unknown>;
 
 const CONNECT_WAIT = 2000;
 /** Stands for a notice's missing prefix or id. */
 const ALL = '*';
+const NO_ID_WARNING =
+  'Redis reveals no replication id or run id, so it may have restarted unseen. Each process that connects to it therefore empties the whole cache. Allow the INFO command to prevent that.';
 
 const ANNOUNCE = defineOperation({
   name: 'announce',
@@ -49,6 +54,7 @@ export class Link {
 
   constructor(options: LinkOptions, operations: readonly Operation[]) {
     const { redis, namespace, redisTimeoutMs = 250, clock = systemClock } = options;
+    let { warn } = options;
     const client = (this.client = createClient(redis));
     client.defineCommand('stampede', {
       lua: compile([...operations, PROBE, NAMESPACE_STAMP, ANNOUNCE]),
@@ -67,16 +73,15 @@ export class Link {
       clock,
       probe: (anchor) =>
         this.execute([{ operation: PROBE, keys: [beside(anchor, 'probe')], args: [] }]),
-      readStamp: (anchor, lineage, unwanted = '') =>
-        this.execute([
-          {
-            operation: NAMESPACE_STAMP,
-            keys: [beside(anchor, 'stamp')],
-            args: [lineage, unwanted],
-          },
-        ]).then(String),
-      startOver: () =>
-        Promise.all(this.primaries.anchors.map((anchor) => client.del(beside(anchor, 'stamp')))),
+      readStamp: async (anchor, { next, seen }) => {
+        const call = { operation: NAMESPACE_STAMP, keys: [beside(anchor, 'stamp')] };
+        return (await this.execute([{ ...call, args: [next, seen, 0] }]))[0] as string;
+      },
+      startOver: () => {
+        warn?.(NO_ID_WARNING);
+        warn = undefined;
+        return Promise.all(this.primaries.anchors.map((each) => client.del(beside(each, 'stamp'))));
+      },
     });
   }
 
@@ -109,6 +114,19 @@ export class Link {
     });
   }
 
+  /** To be called with each change, so that data from before it shows as old. It never rejects. */
+  countChange(key: string): Promise<unknown> {
+    const { calls, primaries } = this;
+    const anchor = primaries.anchorNear(key);
+    return calls.share(anchor, () => {
+      const { next, seen } = primaries.lineageOf(anchor);
+      return calls.run(NAMESPACE_STAMP, [beside(anchor, 'stamp')], [next, seen, 1]).then(
+        (stamp) => primaries.of(anchor)?.follow(stamp as string),
+        () => undefined,
+      );
+    });
+  }
+
   /** Unique across the fleet. */
   newToken(): string {
     return `${this.origin}${this.tokens++}`;
@@ -121,7 +139,7 @@ export class Link {
     this.onNotice?.({ type, prefix: prefix === ALL ? undefined : prefix, id });
   }
 
-  private execute(calls: readonly Call[]): Promise<unknown[]> {
+  private async execute(calls: readonly Call[]): Promise<unknown[]> {
     const allKeys: string[] = [];
     const payloads: string[] = [];
     let lines = '';
@@ -133,6 +151,19 @@ export class Link {
       if (payload !== undefined) payloads.push(payload);
     }
     const { channel, origin } = this;
-    return this.script(allKeys.length, allKeys, channel, origin, this.newToken(), lines, payloads);
+    const token = this.newToken();
+    const replies = await this.script(
+      allKeys.length,
+      allKeys,
+      channel,
+      origin,
+      token,
+      lines,
+      payloads,
+    );
+    if (Array.isArray(replies) && replies.at(-1) === token) return replies;
+    // Replies are matched by their order, so after one is lost each goes to the wrong command.
+    this.primaries.of(allKeys[0]!)?.reconnect();
+    throw outOfReach('a reply has been lost');
   }
 }

@@ -3,6 +3,7 @@ import slotOf from 'cluster-key-slot';
 import type { Redis } from 'ioredis';
 import { isCluster, type RedisClient } from './connection.js';
 import { anchorsOf } from './keys.js';
+import { Lineage } from './lineage.js';
 import { outOfReach, Primary, type PrimaryOptions } from './primary.js';
 
 export interface PrimariesOptions extends Omit<
@@ -11,7 +12,7 @@ export interface PrimariesOptions extends Omit<
 > {
   /** Rejects unless the server that has this anchor runs the cache's commands. */
   readonly probe: (anchor: string) => Promise<unknown>;
-  readonly readStamp: (anchor: string, lineage: string, unwanted?: string) => Promise<string>;
+  readonly readStamp: (anchor: string, lineage: Lineage) => Promise<string>;
 }
 
 /** The address of the one server, where there is no cluster. */
@@ -111,9 +112,13 @@ export class Primaries {
     return id;
   }
 
-  /** See `Primary.nextInLineage`. */
-  lineageOf(anchor: string): string {
-    return this.of(anchor)?.nextInLineage ?? '';
+  lineageOf(anchor: string): Lineage {
+    return this.of(anchor)?.lineage ?? new Lineage();
+  }
+
+  of(key: string): Primary | undefined {
+    const address = isCluster(this.client) ? this.addressOf(slotOf(key)) : ONLY;
+    return address === undefined ? undefined : (this.byAddress.get(address) ?? this.at(address));
   }
 
   isUsable(key: string): boolean {
@@ -150,17 +155,12 @@ export class Primaries {
     return isCluster(this.client) ? this.client.slots[slot]?.[0] : ONLY;
   }
 
-  private of(key: string): Primary | undefined {
-    const address = isCluster(this.client) ? this.addressOf(slotOf(key)) : ONLY;
-    return address === undefined ? undefined : (this.byAddress.get(address) ?? this.at(address));
-  }
-
   private at(address: string): Primary | undefined {
     const connection = this.connections.get(address);
     if (!this.isStarted || !connection || connection.status === 'end') return undefined;
     const probe = (): Promise<unknown> => this.options.probe(this.anchorAt(address));
-    const readStamp = (lineage: string, unwanted?: string): Promise<string> =>
-      this.options.readStamp(this.anchorAt(address), lineage, unwanted);
+    const readStamp = (lineage: Lineage): Promise<string> =>
+      this.options.readStamp(this.anchorAt(address), lineage);
     const onIdentityChange = this.forgetIdentity;
     const primary = new Primary(connection, {
       ...this.options,

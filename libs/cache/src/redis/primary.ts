@@ -9,10 +9,10 @@ export interface PrimaryOptions {
   readonly clock: Clock;
   /** Rejects unless the server runs the cache's commands. */
   readonly probe: () => Promise<unknown>;
-  /** Gives the namespace's stamp on this server, making it if it is missing or `unwanted`. */
-  readonly readStamp: (lineage: string, unwanted?: string) => Promise<string>;
+  /** Gives the namespace's stamp on this server, making it if it is missing or behind. */
+  readonly readStamp: (lineage: Lineage) => Promise<string>;
   readonly onIdentityChange: () => void;
-  /** Voids all that the server holds. */
+  /** Voids all that a server holds, since it tells no id. */
   readonly startOver: () => Promise<unknown>;
 }
 
@@ -34,7 +34,7 @@ export class Primary {
   replicationId: string | undefined;
   /** The replication id, and the name of the namespace's lineage as of the last ping. */
   identity: string | undefined;
-  private lineage: Lineage | undefined;
+  lineage: Lineage = new Lineage();
   /** Calls in a row with no reply. Too many stop all calls until a ping has one, so none waits to find out. */
   private silences: number = 0;
   /** Why the server is unusable, if that is known. */
@@ -61,11 +61,6 @@ export class Primary {
     return this.replicationId !== undefined && !this.trouble && this.isAnswering;
   }
 
-  /** What to put before the token, should the namespace's stamp have to be made again. */
-  get nextInLineage(): string {
-    return this.lineage?.next ?? '';
-  }
-
   /** Nothing sent here waits longer than the timeout. */
   async send<Reply>(command: () => Promise<Reply>): Promise<Reply> {
     if (this.trouble) throw this.trouble;
@@ -81,6 +76,19 @@ export class Primary {
   /** Resolves once the server has told its id, and has shown that it takes the cache's commands. */
   greet(): Promise<void> {
     return (this.greeting ??= this.identifyAndProbe().finally(() => (this.greeting = undefined)));
+  }
+
+  /** Takes in a stamp that the server has just given. */
+  follow(stamp: string): void {
+    this.lineage.follow(stamp);
+    // A server with no id may be swapped for another behind its proxy, which must not continue its line.
+    if (this.replicationId === NO_ID) this.lineage.next = '';
+    if (this.replicationId) this.setIdentity(this.replicationId + this.lineage.name);
+  }
+
+  /** For a connection whose replies can no longer be believed, or do not come. */
+  reconnect(): void {
+    if (!this.isStopped) this.connection.disconnect(true);
   }
 
   stop(): void {
@@ -100,10 +108,12 @@ export class Primary {
       await this.options.probe();
       if (id === undefined) throw outOfReach('it is a replica');
       if (id === NO_ID) {
-        this.lineage = undefined;
+        this.lineage = new Lineage();
         await this.options.startOver();
       }
-      this.identify(id, await this.readLineage());
+      const stamp = await this.options.readStamp(this.lineage);
+      this.replicationId = id;
+      this.follow(stamp);
       this.trouble = undefined;
     } catch (error) {
       throw this.noteRefusal(error);
@@ -120,6 +130,7 @@ export class Primary {
         if (isReply(error) && /NOPERM|command|\binfo\b/i.test(error.message)) return '';
         throw error;
       });
+      if (typeof info !== 'string') throw outOfReach('a reply has been lost');
       if (info.includes('role:slave')) return undefined;
       const id = /^(?:master_replid|run_id):(\w+)/m.exec(info)?.[1];
       if (id) return id.padEnd(ID_LENGTH, '0').slice(0, ID_LENGTH);
@@ -140,26 +151,19 @@ export class Primary {
   }
 
   private async refreshId(): Promise<void> {
-    const reading = this.readLineage().catch(() => undefined);
+    const reading = this.options.readStamp(this.lineage).catch(() => undefined);
     const id = await this.readId();
     if (id !== this.replicationId) this.identify(id);
-    void reading.then((lineage) => {
-      if (lineage && id === this.replicationId) this.identify(id, lineage);
-    });
+    void reading.then((stamp) => stamp && id === this.replicationId && this.follow(stamp));
   }
 
-  private async readLineage(): Promise<Lineage> {
-    const read = async (unwanted?: string): Promise<Lineage> =>
-      new Lineage(await this.options.readStamp(this.nextInLineage, unwanted));
-    const lineage = await read();
-    return this.lineage?.isUndoneBy(lineage) ? read(lineage.stamp) : lineage;
-  }
-
-  private identify(id: string | undefined, lineage?: Lineage): void {
-    const identity = id && lineage && `${id}${lineage.name}`;
-    // A server with no id may be swapped for another behind its proxy, which must not continue its line.
-    this.lineage = id === NO_ID ? undefined : (lineage ?? this.lineage);
+  /** It has no identity until its stamp has been read. */
+  private identify(id: string | undefined): void {
     this.replicationId = id;
+    this.setIdentity(undefined);
+  }
+
+  private setIdentity(identity: string | undefined): void {
     if (identity === this.identity) return;
     this.identity = identity;
     this.options.onIdentityChange();
@@ -184,9 +188,7 @@ export class Primary {
   private replaceIfSilent(answer: Promise<unknown>): void {
     const ended = answer.catch(() => undefined);
     withDeadline(ended, Math.max(LONGEST_SILENCE, this.options.timeoutMs), this.bytesRead).catch(
-      () => {
-        if (!this.isStopped) this.connection.disconnect(true);
-      },
+      () => this.reconnect(),
     );
   }
 

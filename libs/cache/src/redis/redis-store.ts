@@ -166,7 +166,8 @@ export class RedisStore implements BackingStore {
     const { kind, space, id } = change;
     const notice = { type: kind, prefix: space?.prefix, id };
     if (space !== undefined && id !== undefined) {
-      await this.changeEntry(change, space, id);
+      const changed = this.changeEntry(change, space, id);
+      await Promise.all([changed, this.link.countChange(keyOf(change.part, id))]);
     } else {
       await this.stamps.replace(change);
       const prefixes = space ? versionsOf(space) : [undefined];

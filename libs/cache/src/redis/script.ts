@@ -62,6 +62,21 @@ local function stamp(key, life, lineage)
   return value
 end
 
+-- The namespace's stamp, which is replaced if it is behind the one that the caller has seen.
+local function namespaceStamp(key, life, lineage, seen)
+  local value = stamp(key, life, lineage)
+  if value == seen then return value end
+  local form = '^(~?([^~/]*)~?(%d*)[^/]*)/?[^/]*/?(%d*)'
+  local token, name, generation, changes = string.match(value, form)
+  local seenToken, seenName, seenGeneration, seenChanges = string.match(seen, form)
+  local function number(digits) return tonumber(digits) or 0 end
+  local isBehind = token == seenToken and number(changes) < number(seenChanges)
+    or token ~= seenToken and name == seenName and number(generation) <= number(seenGeneration)
+  if not isBehind then return value end
+  redis.call('DEL', key)
+  return stamp(key, life, lineage)
+end
+
 -- A missing stamp matches nothing, so an invalidation need write one only for near copies to see.
 local function restamp(key, kind, life)
   if kind == 'invalidated' then
@@ -105,7 +120,8 @@ end
 
 /**
  * The one script. `KEYS` has each call's keys in turn. `CALLS` has a line for each call, with its
- * operation, its number of keys and its arguments. The payloads follow.
+ * operation, its number of keys and its arguments. The payloads follow. The replies end in `TOKEN`,
+ * which tells them from another command's.
  */
 export function compile(operations: readonly Operation[]): string {
   const functions = operations.map(({ name, keys, parameters, hasPayload, body }) => {
@@ -123,5 +139,6 @@ for name, count, line in string.gmatch(CALLS, '(%a+) (%d+) ([^\\n]*)\\n') do
   replies[#replies + 1] = operations[name](line, unpack(KEYS, used + 1, used + count)) or false
   used = used + count
 end
+replies[#replies + 1] = TOKEN
 return replies`;
 }

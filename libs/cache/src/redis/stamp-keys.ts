@@ -17,10 +17,10 @@ import { defineOperation } from './script.js';
 const SHARED_STAMPS = defineOperation({
   name: 'sharedStamps',
   keys: ['ofNamespace', 'ofDefinition', 'nothing'],
-  parameters: ['life', 'lineage'],
+  parameters: ['life', 'lineage', 'seen'],
   body: `
   if nothing then redis.call('DEL', nothing) end
-  return stamp(ofNamespace, life, lineage) .. ' ' .. stamp(ofDefinition, life)
+  return namespaceStamp(ofNamespace, life, lineage, seen) .. ' ' .. stamp(ofDefinition, life)
 `,
 });
 
@@ -51,10 +51,10 @@ const LONGEST_STALE = 24 * 3_600_000;
 class RawStamps {
   private condensed: { readonly under: string; readonly stamps: Stamps } | undefined;
 
-  /** @param replicationIds of the servers that they were read from */
+  /** @param origins the replication ids of the servers that had them, and the source's stamp */
   constructor(
     readonly values: readonly string[],
-    readonly replicationIds: readonly string[],
+    readonly origins: readonly string[],
     private readonly hasTags: boolean = false,
   ) {}
 
@@ -64,7 +64,7 @@ class RawStamps {
     const halves = this.values.map((value) => value.split('/'));
     const invalidations = halves.map(([token]) => token);
     const stamps = stampsFrom(
-      replicationId + digest([invalidations[0], ...this.replicationIds]),
+      replicationId + digest([invalidations[0], ...this.origins]),
       digest(invalidations),
       digest(halves.map(([, token]) => token)),
       // A tag is invalidated by deleting its stamp, which leaves no sign.
@@ -110,7 +110,8 @@ export class StampKeys {
     const key =
       id === undefined ? beside(part, space ? `stamp:${space.name}` : 'stamp') : this.keyOfTag(id);
     const life = space ? (space.policy.staleUntil ?? 0) : id === undefined ? LONGEST_STALE : 0;
-    await this.link.calls.run(RESTAMP, [key], [kind, life]);
+    const { link } = this;
+    await Promise.all([link.calls.run(RESTAMP, [key], [kind, life]), link.countChange(key)]);
   }
 
   private read(key: EntryKey, entryKey: string, life: number): Arriving {
@@ -135,7 +136,7 @@ export class StampKeys {
         (all) =>
           new RawStamps(
             all.flatMap((raw) => raw.values),
-            all.flatMap((raw) => raw.replicationIds),
+            all.flatMap((raw) => raw.origins),
             tags.length > 0,
           ),
       ),
@@ -146,13 +147,11 @@ export class StampKeys {
     const { link, sourceStamp } = this;
     const keys = [beside(anchor, 'stamp'), beside(anchor, `stamp:${space.name}`)];
     if (!link.isCluster) keys.push(beside(anchor, 'nothing'));
-    const reply = await link.calls.run(SHARED_STAMPS, keys, [
-      life,
-      link.primaries.lineageOf(anchor),
-    ]);
-    const values = (reply as string).split(' ');
-    if (sourceStamp && !space.policy.servesStale) values.push(`~${digest([sourceStamp()])}`);
-    return new RawStamps(values, [link.primaries.replicationIdOf(anchor)]);
+    const { next, seen } = link.primaries.lineageOf(anchor);
+    const reply = await link.calls.run(SHARED_STAMPS, keys, [life, next, seen]);
+    const origins = [link.primaries.replicationIdOf(anchor)];
+    if (sourceStamp && !space.policy.servesStale) origins.push(sourceStamp());
+    return new RawStamps((reply as string).split(' '), origins);
   }
 
   private async readOne(key: string, life: number): Promise<RawStamps> {
