@@ -8,6 +8,8 @@ x-catalog: &catalog
     dockerfile: docker/Dockerfile
   init: true
   read_only: true
+  # For `catalog import --rejects`.
+  tmpfs: [/tmp]
   cap_drop: [ALL]
 
 x-database-url: &database-url postgres://catalog:catalog@postgres:5432/catalog
@@ -42,7 +44,7 @@ x-pod: &pod
 
 services:
   postgres:
-    image: postgres:17.7-alpine
+    image: postgres:17.12-alpine
     restart: unless-stopped
     environment:
       POSTGRES_USER: catalog
@@ -58,7 +60,7 @@ services:
       start_period: 60s
 
   redis:
-    image: redis:7.4.7-alpine
+    image: redis:7.4.12-alpine
     restart: unless-stopped
     command: [redis-server, --save, '', --maxmemory, 256mb, --maxmemory-policy, allkeys-lru]
     healthcheck:

@@ -1,6 +1,6 @@
 # From the repository's root: docker build --file docker/Dockerfile --tag catalog .
 
-FROM node:24.13.0-alpine3.23 AS base
+FROM node:24.22.3-alpine3.24 AS base
 WORKDIR /app
 COPY .npmrc package.json package-lock.json ./
 

@@ -25,7 +25,7 @@ CREATE UNLOGGED TABLE rankings (
   hours    integer NOT NULL,
   -- NULL in the rows about the pass itself.
   category text COLLATE "C",
-  -- A category's leaders, best first.
+  -- A category's leaders, or the ranked categories, best first.
   ids      text[] COLLATE "C",
   -- Their figures, or the ranking of the categories. NULL for a pass that ran out of time.
   figures  json,

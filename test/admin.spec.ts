@@ -32,7 +32,7 @@ test.each([
 test('lists every definition with its policy and its hot keys', async () => {
   const list = async () => (await app.admin.get('/admin/cache').expect(200)).body.definitions;
   const named = async (name: string) => (await list()).find((each: any) => each.name === name);
-  expect(await list()).toHaveLength(5);
+  expect(await list()).toHaveLength(6);
   expect(await named('trending')).toMatchObject({
     policy: { freshMs: 600_000, staleUntilMs: 3_600_000, near: true, maxFleetLoads: null },
     warmKeys: expect.arrayContaining([whole('trending:v3'), whole('trending:v3:24h')]),

@@ -10,13 +10,13 @@ import { useServers } from './support/servers.js';
 const servers = useServers();
 afterEach(() => void jest.restoreAllMocks());
 
-it('schedules its warmer, auditor and log pruner by name', async () => {
+it('schedules its warmer, auditors and log pruner by name', async () => {
   const { nest, stop } = await startApp(servers);
   const names = nest.get(SchedulerRegistry).getIntervals();
   const warm = jest.spyOn(nest.get(StampedeCache), 'warm');
   await waitUntil(() => warm.mock.calls.length > 0, 'the warmer');
   await stop();
-  expect(names.sort()).toEqual(['log-pruner', 'price-auditor', 'warmer']);
+  expect(names.sort()).toEqual(['log-pruner', 'namespace-auditor', 'price-auditor', 'warmer']);
 });
 
 it('serves /trending through the cache interceptor', async () => {

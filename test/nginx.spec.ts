@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import { type AddressInfo, connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import supertest from 'supertest';
@@ -92,6 +92,26 @@ describe('when nginx would try no other pod', () => {
     const { body } = await http()[method]('/sales').set(ID, 'a').expect(503).expect(ID, 'a');
     expect([body.status, received.length]).toEqual([503, tries]);
   });
+});
+
+it('takes a read from a frozen pod to the next, and lets a write wait', async () => {
+  const held: ServerResponse[] = [];
+  const frozen = createServer((_, response) => held.push(response));
+  await once(frozen.listen(0, '127.0.0.1'), 'listening');
+  const [stuck, sound] = [frozen, pod].map(
+    (each) => `127.0.0.1:${(each.address() as AddressInfo).port}`,
+  );
+  const front = await startNginx([stuck!, stuck!, sound!]);
+  const write = supertest(front.url)
+    .post('/sales')
+    .send({ id: 1 })
+    .then(({ status }) => status);
+  await waitUntil(() => held.length === 1, 'the write');
+  await supertest(front.url).get('/trending').expect(200);
+  held[0]!.end();
+  expect([held.length, await write]).toEqual([2, 200]);
+  await front.stop();
+  frozen.close();
 });
 
 it('holds 1,500 connections under a soft limit of 1,024 files', async () => {

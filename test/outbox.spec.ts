@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitUntil } from '#local-stack';
-import { READ } from '../apps/catalog-api/src/outbox/outbox.sql.js';
+import { ADVANCE, PRUNE, READ } from '../apps/catalog-api/src/outbox/outbox.sql.js';
 import {
   answers,
   cacheOn,
@@ -96,7 +96,10 @@ it('folds no row that every cache has had', async () => {
   await sql("UPDATE categories SET name = 'Delivered'");
   await outboxDelivered(fleet.database);
   const subjects = await fleet.database.transaction(async (tx) => {
-    for (let round = 0; round < 3; round++) await tx.query(rename(`Fold ${round}`, 7500));
+    await tx.query(
+      "INSERT INTO cache_outbox (subject, key) SELECT 'sellers', n FROM generate_series(1, 20000) n",
+    );
+    await tx.query(rename('Fold', 7500));
     return tx.query('SELECT subject, key FROM cache_outbox');
   });
   expect(subjects).toEqual([{ subject: 'sellers', key: null }]);
@@ -158,4 +161,49 @@ it('reads as few blocks after 40,000 changes behind an open transaction', async 
 
   await oneSecondOfReads(fleet.pods, '/categories');
   expect(await categoryNames()).toEqual(['Late', 'Late']);
+});
+
+it('logs a bounded number of rows for a transaction of any length, and loses no change', async () => {
+  await cacheOn(fleet.pods, '/sellers/s22000');
+  const logged = await fleet.database.transaction(async (tx) => {
+    const written = async () =>
+      Number((await tx.query<any>('SELECT last_value FROM cache_outbox_id_seq'))[0].last_value);
+    const before = await written();
+    for (let round = 0; round < 8; round++) await tx.query(rename(`Long ${round}`, 4000));
+    await tx.query("UPDATE sellers SET name = 'Last' WHERE id = 's22000'");
+    return (await written()) - before;
+  });
+  expect(logged).toBeLessThanOrEqual(10_001);
+  await oneSecondOfReads(fleet.pods, '/sellers/s22000');
+  expect(await answers(fleet.pods, '/sellers/s22000')).toMatchObject([
+    { name: 'Last' },
+    { name: 'Last' },
+  ]);
+});
+
+it('reads few blocks again once a long snapshot has ended, and autovacuum has come by', async () => {
+  const [{ cache, token }] = await fleet.database.query<any>('TABLE cache_cursors');
+  const blocksOf = async (statement: string, ...params: unknown[]) => {
+    const explain = `EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${statement}`;
+    const { Plan } = (await fleet.database.query<any>(explain, params))[0]['QUERY PLAN'][0];
+    return Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks'];
+  };
+  // What the snapshot leaves of a cursor that has moved 20,000 times.
+  await sql(`INSERT INTO cache_cursors (cache, life)
+    SELECT 'gone ' || n, repeat('x', 100) FROM generate_series(1, 20000) AS n`);
+  await sql("DELETE FROM cache_cursors WHERE cache LIKE 'gone %'");
+  await waitUntil(async () => {
+    await fleet.database.runOutsideTransaction('VACUUM cache_cursors');
+    const [{ reltuples }] = await fleet.database.query<any>(
+      "SELECT reltuples FROM pg_class WHERE relname = 'cache_cursors'",
+    );
+    return reltuples < 100;
+  }, 'the vacuum');
+  const [{ now }] = await fleet.database.query<any>('SELECT pg_current_snapshot()::text AS now');
+  const blocks = [
+    await blocksOf(READ, cache, null),
+    await blocksOf(ADVANCE, token, 'moved', now),
+    await blocksOf(PRUNE, now, now),
+  ];
+  expect(Math.max(...blocks)).toBeLessThan(100);
 });

@@ -84,11 +84,8 @@ describe('with every category warm', () => {
 
   const backlog = () =>
     app.database.transaction(async (tx) => {
-      // A stricter isolation level does not fold the log.
-      await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
-      for (let round = 0; round < 4; round++) {
-        await tx.query('UPDATE listings SET stock = stock + 1 WHERE id::integer < 9000');
-      }
+      await tx.query(`INSERT INTO cache_outbox (subject, key)
+        SELECT 'listings', n % 9000 FROM generate_series(1, 36000) AS n`);
     });
 
   it.each<[string, () => Promise<unknown>]>([
@@ -146,6 +143,31 @@ describe('with every category warm', () => {
     await app.http.get('/trending/unknown').expect(404);
     await app.admin.delete('/admin/cache/category-trending').expect(204);
     expect([await crawl(app), await passes()]).toEqual([['miss'], 1]);
+  });
+
+  it('serves a pass that is overdue while the next is held up', async () => {
+    const release = await hold(app.database, 'LOCK reviews');
+    await sql("UPDATE rankings SET ended_at = ended_at - interval '21 min' WHERE hours = 168");
+    await app.admin.delete('/admin/cache/category-trending').expect(204);
+    expect(await crawl(app)).toEqual(['miss']);
+    await blocked(app.database, 1);
+    await release();
+    await waitUntil(async () => (await passes()) === 1, 'the pass');
+  });
+
+  it("serves the other windows' categories while one window has no pass", async () => {
+    const release = await hold(app.database, 'LOCK reviews');
+    await sql('DELETE FROM rankings WHERE hours = 720');
+    const lacking = slugs
+      .slice(0, 6)
+      .map(async (slug) => app.http.get(`/shelves/${slug}?window=30d`));
+    await blocked(app.database, 1);
+    await app.admin.delete('/admin/cache/category-trending?key=c1:7d').expect(204);
+    const { status } = await app.http.get('/shelves/c1');
+    await release();
+    expect(status).toBe(200);
+    await Promise.all(lacking);
+    await waitUntil(async () => (await passes()) === 1, 'the pass');
   });
 
   it('shows a title, a picture and a move there and back within 1 s, with no aggregate', async () => {
@@ -220,7 +242,7 @@ it('names the one window that runs out of time, and lets Postgres rest', async (
   const metrics = await scrape(app);
   const failures = (window: string) =>
     metrics.get(`catalog_trending_failures_total{window="${window}"}`);
-  expect([failures('7d'), failures('30d')! > 0]).toEqual([0, true]);
+  expect([failures('7d'), failures('30d')]).toEqual([0, 1]);
   expect(metrics.get('catalog_trending_timeout_used_ratio{window="7d"}')).toBeGreaterThan(0);
   await app.stop();
 });

@@ -1,9 +1,18 @@
-import { waitUntil } from '#local-stack';
+import { execa } from 'execa';
+import { postgresProgram, waitUntil } from '#local-stack';
 import { Database } from '../apps/catalog-api/src/database/database.js';
+import { migrate } from '../apps/catalog-api/src/database/migrations.js';
 import { answers, cacheOn, oneSecondOfReads, useFleet } from './support/fleet.js';
 import { migratedDatabase, useServers } from './support/servers.js';
 
-const servers = useServers({ settings: { wal_level: 'logical' } });
+const servers = useServers({
+  settings: {
+    wal_level: 'logical',
+    wal_retrieve_retry_interval: '100ms',
+    max_logical_replication_workers: 6,
+    max_worker_processes: 10,
+  },
+});
 const fleet = useFleet(servers);
 
 it('rows that arrive by logical replication are seen within 1 s', async () => {
@@ -45,4 +54,33 @@ it('records a bulk load under session_replication_role once', async () => {
     return tx.query("SELECT FROM cache_outbox WHERE key = 'bulk'");
   });
   expect(recorded).toHaveLength(1);
+});
+
+it('replicates the whole database, and the copy takes writes and migrations', async () => {
+  const [from, to] = [await migratedDatabase(servers), await servers.postgres.createDatabase()];
+  const [source, copy] = [from, to].map((url) => new Database({ url, poolMax: 1 })) as [
+    Database,
+    Database,
+  ];
+  servers.dependants.add(() => Promise.all([source.close(), copy.close()]));
+  const schema = await execa`${postgresProgram('pg_dump')} --schema-only -d ${from}`;
+  await execa({ input: schema.stdout })`${postgresProgram('psql')} -X -v ON_ERROR_STOP=1 -d ${to}`;
+  await source.query("INSERT INTO sellers VALUES ('kiln', 'Kiln')");
+  await source.query('CREATE PUBLICATION everything FOR ALL TABLES');
+  await source.query("SELECT pg_create_logical_replication_slot('everything', 'pgoutput')");
+  await copy.query(`CREATE SUBSCRIPTION everything CONNECTION '${from}' PUBLICATION everything
+    WITH (create_slot = false)`);
+  const has = async (condition: string) => (await copy.query(`SELECT WHERE ${condition}`)).length;
+  await waitUntil(
+    () => has("(SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel)"),
+    'the copy',
+  );
+
+  for (const name of ['One', 'Two', 'Three'])
+    await source.query('UPDATE sellers SET name = $1', [name]);
+  await waitUntil(() => has("(SELECT name FROM sellers) = 'Three'"), 'the updates');
+  await copy.query('ALTER SUBSCRIPTION everything DISABLE');
+  await copy.query("UPDATE sellers SET name = 'Four'");
+  expect(await migrate(to)).toEqual([]);
+  await copy.query("INSERT INTO pgmigrations (name, run_on) VALUES ('next', now())");
 });

@@ -1,8 +1,5 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { execa } from 'execa';
-import { postgresProgram, startPostgres } from '#local-stack';
+import { postgresProgram, startPostgresCopy, waitUntil } from '#local-stack';
 import { answers, cacheOn, oneSecondOfReads, outboxPruned, useFleet } from './support/fleet.js';
 import { stock } from './support/records.js';
 import { useServers } from './support/servers.js';
@@ -35,13 +32,9 @@ function useRestoredFleet() {
     expectRestored: async (pods = fleet.pods) => {
       for (const pod of pods) expect(await readAll([pod])).toEqual(backedUp);
     },
-    async startCopy() {
-      const dataDir = await mkdtemp(join(tmpdir(), 'backup-'));
-      const { url } = servers.postgres;
-      await execa`${postgresProgram('pg_basebackup')} -d ${url} -D ${dataDir}/data -c fast --no-sync`;
-      await writeFile(join(dataDir, 'password'), new URL(url).password);
-      const copy = await startPostgres({ dataDir, settings: { fsync: 'off' } });
-      servers.dependants.add(() => copy.stop().then(() => rm(dataDir, { recursive: true })));
+    async startCopy(role: 'primary' | 'standby' = 'primary') {
+      const copy = await startPostgresCopy(servers.postgres, role);
+      servers.dependants.add(() => copy.stop());
       return copy;
     },
   };
@@ -71,6 +64,26 @@ describe('an older copy is promoted', () => {
     await oneSecondOfReads(fleet.pods, ...PATHS);
     await cacheOn(fleet.pods, ...PATHS);
     await expectRestored();
+  });
+});
+
+describe("the database's name leads to a standby", () => {
+  const scene = useRestoredFleet();
+  const { fleet, servers } = scene;
+
+  it('and no pod reads it, names the cause, and is back as soon as the name is', async () => {
+    const standby = await scene.startCopy('standby');
+    await scene.writeWhatWillBeLost();
+    const { toPostgres, http } = fleet.reader;
+    toPostgres.pointAt(standby);
+    toPostgres.cut();
+    await oneSecondOfReads([fleet.reader], ...PATHS);
+    for (const path of PATHS) await http.get(path).expect(503);
+    await http.get('/health/ready').expect(200, /It is a standby/);
+
+    toPostgres.pointAt(servers.postgres);
+    const answered = async () => (await http.get('/listings/mug')).body.priceCents;
+    expect(await waitUntil(answered, 'a price')).toBe(1);
   });
 });
 

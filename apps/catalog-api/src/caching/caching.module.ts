@@ -1,7 +1,9 @@
 import { Module } from '@nestjs/common';
 import { Registry } from 'prom-client';
 import { type CacheModuleOptions, StampedeCacheModule } from '#cache';
+import { signatureCache } from '../audit/namespace-auditor.js';
 import { DatabaseLife } from '../database/life.js';
+import { DatabaseReach } from '../database/reach.js';
 import { OutboxModule } from '../outbox/outbox.module.js';
 import { RedisTrust } from '../outbox/redis-trust.js';
 import { Settings } from '../settings/settings.js';
@@ -17,6 +19,7 @@ function cacheOptions(
   registry: Registry,
   trust: RedisTrust,
   life: DatabaseLife,
+  reach: DatabaseReach,
 ): CacheModuleOptions {
   const { windows } = settings;
   // Each window's entries shorten it to their own.
@@ -27,11 +30,13 @@ function cacheOptions(
     namespace: settings.cacheNamespace,
     maxLoads: Math.max(1, settings.dbPoolMax - KEPT_FOR_WRITES),
     maxQueuedLoads: MAX_QUEUED_LOADS,
+    definitions: [signatureCache],
     policies: {
       [trendingCache.name]: { ...ofRankings, warm: windows.map(({ name }) => ({ window: name })) },
       [categoryTrendingCache.name]: ofRankings,
     },
     storeTrustLeft: (identity) => trust.left(identity),
+    reachesSource: () => reach.isReached,
     sourceStamp: () => life.current,
     warmTimer: false,
     metrics: { registry, prefix: 'catalog_' },
@@ -42,7 +47,7 @@ function cacheOptions(
   imports: [
     StampedeCacheModule.forRootAsync({
       imports: [OutboxModule],
-      inject: [Settings, Registry, RedisTrust, DatabaseLife],
+      inject: [Settings, Registry, RedisTrust, DatabaseLife, DatabaseReach],
       useFactory: cacheOptions,
     }),
   ],

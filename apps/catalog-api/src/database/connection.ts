@@ -1,5 +1,5 @@
 import type { PoolClient, QueryConfig, QueryResult } from 'pg';
-import { DatabaseUnavailableError, sqlState } from './errors.js';
+import { DatabaseUnavailableError, sqlState, StandbyError } from './errors.js';
 
 /** How long past its own deadline the server may stay silent before it counts as frozen. */
 const FROZEN_AFTER_MS = 1_000;
@@ -16,6 +16,9 @@ const ENDS_SESSION = /^(08|57P|25P03)/;
 
 /** A demoted primary answers this. Only a new connection can reach its successor. */
 const READ_ONLY = '25006';
+
+/** To end a transaction's first statement with. It takes no snapshot. */
+export const REFUSE_STANDBY = 'SHOW in_hot_standby';
 
 /** One of the pool's connections, for all its life. The pool gets it back only if it is still sound. */
 export class Connection {
@@ -41,6 +44,9 @@ export class Connection {
     const outcomes = await Promise.allSettled(replies);
     clearTimeout(frozen);
 
+    if (isFromStandby(outcomes[0]!)) {
+      throw new DatabaseUnavailableError((this.failure = new StandbyError()));
+    }
     return outcomes.map((outcome) => {
       if (outcome.status === 'rejected') throw this.classify(outcome.reason);
       return outcome.value;
@@ -68,4 +74,10 @@ export class Connection {
       ? new DatabaseUnavailableError(error)
       : error;
   }
+}
+
+/** Several statements in one text give a list of results. */
+function isFromStandby(outcome: PromiseSettledResult<QueryResult | QueryResult[]>): boolean {
+  if (outcome.status === 'rejected' || !Array.isArray(outcome.value)) return false;
+  return (outcome.value.at(-1)!.rows[0] as Record<string, string>)?.in_hot_standby === 'on';
 }

@@ -2,8 +2,9 @@ import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import PQueue from 'p-queue';
 import pg, { type QueryConfig, type QueryResult } from 'pg';
 import { logThrottle } from '#cache/log-throttle.js';
-import { Connection } from './connection.js';
+import { Connection, REFUSE_STANDBY } from './connection.js';
 import { DatabaseUnavailableError } from './errors.js';
+import { typesWithTameJson } from './json.js';
 import { type DatabaseLife, LIFE_SQL } from './life.js';
 
 const DEFAULT_TIMEOUT_MS = 5_000;
@@ -90,6 +91,7 @@ export class Database implements Queryable, OnApplicationShutdown {
       maxLifetimeSeconds: life && LONGEST_CONNECTION_SECONDS,
       fallback_application_name: 'catalog',
       pipeline: true,
+      types: typesWithTameJson(),
     });
     // The pool has already dropped the idle connection that failed, and opens another on demand.
     this.pool.on('error', () => {});
@@ -201,7 +203,7 @@ export class Database implements Queryable, OnApplicationShutdown {
 
   private async withConnection<T>(use: (connection: Connection) => Promise<T>): Promise<T> {
     let connection = await this.acquire();
-    while (this.life?.beganAfter(connection.openedAt)) {
+    while (this.life?.hasRetired(connection.openedAt)) {
       connection.abort(DEPOSED);
       connection.release();
       connection = await this.acquire();
@@ -245,7 +247,7 @@ export class Database implements Queryable, OnApplicationShutdown {
 function begin(timeoutMs: number): QueryConfig {
   const idleMs = Math.ceil(Math.max(timeoutMs, MIN_IDLE_TIMEOUT_MS));
   const limitIdling = `SET LOCAL idle_in_transaction_session_timeout = ${idleMs}`;
-  return { text: `BEGIN; ${limitStatements(timeoutMs)}; ${limitIdling}` };
+  return { text: `BEGIN; ${limitStatements(timeoutMs)}; ${limitIdling}; ${REFUSE_STANDBY}` };
 }
 
 function limitStatements(timeoutMs: number): string {

@@ -15,6 +15,11 @@ export class DatabaseUnavailableError extends Error {
   }
 }
 
+/** A standby's rows may be behind, so none is used. */
+export class StandbyError extends Error {
+  override readonly message = 'the server is a standby, not the primary';
+}
+
 /** The SQLSTATE of an error that Postgres sent. */
 export function sqlState(error: unknown): string | undefined {
   return error instanceof pg.DatabaseError ? error.code : undefined;

@@ -17,23 +17,27 @@ export const LIFE_SQL = `concat_ws('-',
 @Injectable()
 export class DatabaseLife {
   current: string = '';
-  /** When the first and the newest connections that have found it were opened. */
-  private firstOpenedAt: number = -Infinity;
+  /** When the newest connection that has found it was opened. */
   private newestOpenedAt: number = -Infinity;
+  private retiredBefore: number = -Infinity;
 
   /** Takes what a connection has found. False if that is another life, and a newer one knows better. */
   accepts(found: string, openedAt: number): boolean {
     if (found !== this.current) {
       if (openedAt <= this.newestOpenedAt) return false;
-      this.firstOpenedAt = this.current === '' ? -Infinity : openedAt;
+      if (this.current !== '') this.retiredBefore = Math.max(this.retiredBefore, openedAt);
       this.current = found;
     }
     this.newestOpenedAt = Math.max(this.newestOpenedAt, openedAt);
     return true;
   }
 
-  /** Whether a connection from then may lead to a deposed primary. */
-  beganAfter(openedAt: number): boolean {
-    return openedAt < this.firstOpenedAt;
+  retireConnections(): void {
+    this.retiredBefore = performance.now();
+  }
+
+  /** Whether a connection from then may lead to a deposed primary, or nowhere. */
+  hasRetired(openedAt: number): boolean {
+    return openedAt < this.retiredBefore;
   }
 }

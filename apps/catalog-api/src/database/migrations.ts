@@ -10,6 +10,13 @@ const TABLE = 'pgmigrations';
 const CONNECT_TIMEOUT_MS = 10_000;
 const UNDEFINED_TABLE = '42P01';
 
+/** Logical replication copies the table's rows, and not its sequence. */
+const CATCH_UP_IDS = `
+  DO $$ BEGIN
+    PERFORM setval(pg_get_serial_sequence('public.${TABLE}', 'id'), max(id)) FROM public.${TABLE};
+  EXCEPTION WHEN undefined_table OR insufficient_privilege THEN NULL;
+  END $$`;
+
 /**
  * Applies the pending migrations, all or none, and returns their names. Callers take turns under
  * a lock that belongs to the transaction: the runner's own belongs to the session, which PgBouncer
@@ -30,6 +37,7 @@ export async function migrate(url: string): Promise<string[]> {
   try {
     await client.query('BEGIN ISOLATION LEVEL READ COMMITTED');
     await client.query('SELECT pg_advisory_xact_lock($1)', [PG_MIGRATE_LOCK_ID]);
+    await client.query(CATCH_UP_IDS);
     const applied = await runner({
       dbClient: client,
       dir: DIRECTORY,

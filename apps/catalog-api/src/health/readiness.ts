@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { type HealthIndicatorResult, HealthIndicatorService } from '@nestjs/terminus';
 import ms from 'ms';
 import { StampedeCache } from '#cache';
+import { DatabaseReach } from '../database/reach.js';
 import { OutboxRelay } from '../outbox/outbox-relay.js';
 import { Settings } from '../settings/settings.js';
 import { trendingCache } from '../trending/trending.caches.js';
@@ -22,6 +23,7 @@ export class Readiness {
     private readonly indicators: HealthIndicatorService,
     private readonly cache: StampedeCache,
     private readonly relay: OutboxRelay,
+    private readonly reach: DatabaseReach,
     private readonly warmer: Warmer,
     settings: Settings,
   ) {
@@ -59,11 +61,12 @@ export class Readiness {
   }
 
   postgres(): HealthIndicatorResult {
-    return this.reachable('postgres', this.relay.reachesPostgres);
+    const cause = this.reach.isAtStandby ? 'It is a standby, not the primary.' : undefined;
+    return this.reachable('postgres', this.relay.reachesPostgres, cause);
   }
 
-  private reachable(server: string, answers: boolean): HealthIndicatorResult {
+  private reachable(server: string, answers: boolean, cause?: string): HealthIndicatorResult {
     const indicator = this.indicators.check(server);
-    return answers ? indicator.up() : indicator.degraded('It does not answer.');
+    return answers ? indicator.up() : indicator.degraded(cause ?? 'It does not answer.');
   }
 }

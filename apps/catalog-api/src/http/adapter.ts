@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { BadRequestException } from '@nestjs/common';
+import { BadRequestException, PreconditionFailedException } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { ConnectionError, FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import type { Failure } from './failure-log.js';
@@ -15,11 +15,11 @@ const REQUEST_TIMEOUT_MS = 30_000;
 type Report = (failure: Failure) => void;
 
 /** `report` is told of the refusals that come before routing, where Nest's filter cannot see them. */
-export function createAdapter(report: Report): FastifyAdapter {
+export function createAdapter(report: Report, requestTimeout = REQUEST_TIMEOUT_MS): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
     connectionTimeout: IDLE_MS,
-    requestTimeout: REQUEST_TIMEOUT_MS,
+    requestTimeout,
     // A request that arrives on an open connection during shutdown is served, not refused.
     return503OnClosing: false,
     // There is no Nest middleware, and its engine would cost a hook on every request.
@@ -27,8 +27,13 @@ export function createAdapter(report: Report): FastifyAdapter {
     // The schemas bound each parameter, and name it when they refuse.
     routerOptions: { maxParamLength: Number.MAX_SAFE_INTEGER, ignoreTrailingSlash: true },
     genReqId: requestIdOf,
-    // Node's own refusal would have no id.
-    http: { requireHostHeader: false },
+    http: {
+      // Node's own refusal would have no id.
+      requireHostHeader: false,
+      // Node takes the longer of the two limits for the whole request, and checks every 30 s by default.
+      headersTimeout: requestTimeout,
+      connectionsCheckingInterval: Math.ceil(requestTimeout / 30),
+    },
     frameworkErrors: (error: FastifyError, _request: FastifyRequest, reply: FastifyReply) =>
       refuseBadUrl(error, reply, report),
     clientErrorHandler: (error, socket) => refuseBadHttp(error, socket, report),
@@ -50,8 +55,15 @@ function admit(
   done: (error?: Error) => void,
 ): void {
   void reply.header(REQUEST_ID, id);
-  const lacksHost = raw.headers.host === undefined && raw.httpVersion === '1.1';
-  done(lacksHost ? new BadRequestException('Send a Host header.') : undefined);
+  done(refusalOf(raw));
+}
+
+function refusalOf({ headers, httpVersion }: FastifyRequest['raw']): Error | undefined {
+  if (headers.host === undefined && httpVersion === '1.1') {
+    return new BadRequestException('Send a Host header.');
+  }
+  if ((headers['if-match'] ?? '*') === '*') return undefined;
+  return new PreconditionFailedException('If-Match needs a strong ETag, and ours are weak.');
 }
 
 function refuseBadUrl(error: FastifyError, reply: FastifyReply, report: Report): void {

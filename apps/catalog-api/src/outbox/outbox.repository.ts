@@ -1,6 +1,7 @@
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { DatabaseLife } from '../database/life.js';
+import { DatabaseReach } from '../database/reach.js';
 import { Settings } from '../settings/settings.js';
 import { DEFAULT_WINDOWS } from '../settings/windows.js';
 import { ADVANCE, ENROL, PRUNE, READ } from './outbox.sql.js';
@@ -44,9 +45,6 @@ export interface Reading {
   hasOtherCaches: boolean;
 }
 
-/** A slower answer comes too late to extend the pod's trust in Redis. */
-const DEADLINE = { timeoutMs: TRUST_MS };
-
 /** It has a connection of its own: a full pool must not end the trust that spares that pool. */
 @Injectable()
 export class OutboxRepository implements OnApplicationShutdown {
@@ -54,44 +52,44 @@ export class OutboxRepository implements OnApplicationShutdown {
   /** Pods with other windows invalidate other keys, so they follow the log with another cursor. */
   private readonly suffix: string;
 
-  constructor(settings: Settings, life: DatabaseLife) {
+  constructor(
+    settings: Settings,
+    life: DatabaseLife,
+    private readonly reach: DatabaseReach,
+  ) {
     this.database = new Database({ url: settings.databaseUrl, poolMax: 1, life });
-    const windows = settings.windows.map(({ name }) => name).join();
+    const byLength = settings.windows.toSorted((one, other) => one.hours - other.hours);
+    const windows = byLength.map(({ name }) => name).join();
     this.suffix = windows === DEFAULT_WINDOWS ? '' : ` ${windows}`;
   }
 
   /** @param since where to read from if the cache is unknown or has no cursor */
   async read(cache: string | undefined, since: Snapshot | undefined): Promise<Reading> {
-    const params = [cache && cache + this.suffix, since];
-    const [reading] = await this.database.query<Reading>(READ, params, {
-      ...DEADLINE,
-      isRead: true,
-    });
-    return reading!;
+    return (await this.row<Reading>(READ, [cache && cache + this.suffix, since], true))!;
   }
 
   /** Starts a cursor from null, and gives its token. It gives none if another pod has just done so. */
   async enrol(cache: string): Promise<string | undefined> {
-    const [row] = await this.database.query<{ token: string }>(
-      ENROL,
-      [cache + this.suffix],
-      DEADLINE,
-    );
-    return row?.token;
+    return (await this.row<{ token: string }>(ENROL, [cache + this.suffix]))?.token;
   }
 
   /** Also a heartbeat. It does nothing if the cursor has moved or gone since it was read. */
   async advance({ token, delivered }: Cursor, to: Snapshot): Promise<void> {
-    await this.database.query(ADVANCE, [token, delivered, to], DEADLINE);
+    await this.row(ADVANCE, [token, delivered, to]);
   }
 
   /** Deletes the rows between two snapshots that every live cursor has passed. Tells how far it got. */
   async prune(from: Snapshot, to: Snapshot): Promise<Snapshot> {
-    const [row] = await this.database.query<{ upTo: Snapshot | null }>(PRUNE, [from, to], DEADLINE);
-    return row?.upTo ?? from;
+    return (await this.row<{ upTo: Snapshot | null }>(PRUNE, [from, to]))?.upTo ?? from;
   }
 
   onApplicationShutdown(): Promise<void> {
     return this.database.close();
+  }
+
+  /** A slower answer than this would come too late to extend the pod's trust in Redis. */
+  private async row<Row>(sql: string, params: unknown[], isRead = false): Promise<Row | undefined> {
+    const rows = this.database.query<Row>(sql, params, { timeoutMs: TRUST_MS, isRead });
+    return (await this.reach.watch(rows))[0];
   }
 }

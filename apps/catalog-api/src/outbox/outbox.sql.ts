@@ -9,6 +9,12 @@ const MOST_KEYS = 10_000;
 /** No statement takes more, so that it ends in time. A longer backlog is a change to all of its kind. */
 const MOST_ROWS = 30_000;
 
+/**
+ * True of every cursor. It lets Postgres find the few of them by the index, in a table that a long
+ * snapshot has left with thousands of empty pages.
+ */
+const BY_INDEX = "cache >= ''";
+
 const IS_LIVE = `seen_at > now() - interval '${LIVE_MS} ms'`;
 
 /**
@@ -54,7 +60,7 @@ export const READ = `
   SELECT ${LIFE_SQL} AS life, pg_current_snapshot()::text AS snapshot,
     (SELECT to_json(own) FROM own) AS cursor,
     (SELECT coalesce(json_agg(changes), '[]') FROM changes) AS changes,
-    EXISTS (SELECT FROM cache_cursors WHERE cache IS DISTINCT FROM $1 AND ${IS_LIVE})
+    EXISTS (SELECT FROM cache_cursors WHERE ${BY_INDEX} AND cache IS DISTINCT FROM $1 AND ${IS_LIVE})
       AS "hasOtherCaches"`;
 
 export const ENROL = `
@@ -68,13 +74,13 @@ export const ENROL = `
 
 export const ADVANCE = `
   UPDATE cache_cursors SET delivered = $3, seen_at = now()
-  WHERE token = $1 AND delivered::text IS NOT DISTINCT FROM $2`;
+  WHERE ${BY_INDEX} AND token = $1 AND delivered::text IS NOT DISTINCT FROM $2`;
 
 /** $1 and $2 are snapshots: up to which it has been pruned, and up to which it may be now. */
 export const PRUNE = `
-  WITH dropped AS (DELETE FROM cache_cursors WHERE NOT ${IS_LIVE} RETURNING cache),
+  WITH dropped AS (DELETE FROM cache_cursors WHERE ${BY_INDEX} AND NOT ${IS_LIVE} RETURNING cache),
   limits AS (
-    SELECT delivered FROM cache_cursors WHERE cache NOT IN (SELECT cache FROM dropped)
+    SELECT delivered FROM cache_cursors WHERE ${BY_INDEX} AND cache NOT IN (SELECT cache FROM dropped)
     UNION ALL SELECT $2
   ), oldest AS (
     SELECT delivered FROM limits

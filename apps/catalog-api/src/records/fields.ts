@@ -54,7 +54,15 @@ export const text = z
   .refine((value) => !value.includes('\0'), 'must not contain the NUL character')
   .refine((value) => !/\p{Surrogate}/u.test(value), 'must not contain half a surrogate pair');
 
-export const name = text.min(1, 'must not be empty');
+/** Counts code points. Longer text that is already stored is left alone. */
+export function textUpTo(most: number): z.ZodString {
+  const fits = (value: string): boolean =>
+    value.length <= most || (value.length <= 2 * most && Array.from(value).length <= most);
+  return text.refine(fits, `must be at most ${most} characters`).meta({ maxLength: most });
+}
+
+export const LONGEST_NAME = 1000;
+export const name = textUpTo(LONGEST_NAME).min(1, 'must not be empty');
 
 export const flag = z.boolean(expecting('must be true or false'));
 

@@ -1,10 +1,10 @@
 import type { z } from 'zod';
 import { batchOf } from '../records/batch.js';
-import { id, name, record, text } from '../records/fields.js';
+import { id, name, record, textUpTo } from '../records/fields.js';
 
 const fields = {
   name,
-  bio: text.nullable().optional().describe('Null at first, and null clears it.'),
+  bio: textUpTo(20_000).nullable().optional().describe('Null at first, and null clears it.'),
 };
 
 export const sellerSchema = record({ id, ...fields }).meta({

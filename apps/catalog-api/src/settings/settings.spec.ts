@@ -80,6 +80,7 @@ describe('Settings', () => {
     ['TRENDING_WINDOWS', '2h@30', 'whole hours or days'],
     ['TRENDING_WINDOWS', '2h@soon', 'whole hours or days'],
     ['TRENDING_WINDOWS', '2h@2h', 'TRENDING_STALE_UNTIL'],
+    ['TRENDING_WINDOWS', '2h@1ms', 'below a second'],
     ['TRENDING_WINDOWS', '48h,2d', 'two windows of one length'],
     ['TRENDING_WINDOWS', '367d', 'no window over 366d'],
     ['TRENDING_WINDOWS', '1h,2h,3h,4h,5h,6h,7h,8h,9h', 'at most 8'],

@@ -27,7 +27,7 @@ type Listed = Omit<TrendingWindow, 'freshMs'> & { readonly freshMs: number | und
 function parse(text: string): Listed | undefined {
   const [, count, unit, fresh] = FORM.exec(text) ?? [];
   const freshMs = fresh === undefined ? undefined : (ms(fresh as Duration) ?? 0);
-  if (count === undefined || (freshMs ?? 1) < 1) return undefined;
+  if (count === undefined || (freshMs ?? 1) <= 0) return undefined;
   return { name: count + unit!, hours: Number(count) * (unit === 'd' ? 24 : 1), freshMs };
 }
 
@@ -46,6 +46,10 @@ export const windowList: z.ZodType<Listed[], string> = z
   .refine(
     (all) => all.every(({ hours }) => hours <= LONGEST_HOURS),
     'must list no window over 366d',
+  )
+  .refine(
+    (all) => all.every(({ freshMs = Infinity }) => freshMs >= ms('1s')),
+    'must have no fresh time below a second',
   )
   .refine(
     (all) => new Set(all.map(({ hours }) => hours)).size === all.length,

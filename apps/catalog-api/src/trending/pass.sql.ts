@@ -1,3 +1,4 @@
+import { LONGEST_NAME } from '../records/fields.js';
 import { RANKING_SIZE } from './trending.schemas.js';
 
 // $1 is the window's length in hours. Days would stretch with daylight saving.
@@ -43,14 +44,18 @@ const LEADERS = 2 * RANKING_SIZE;
 const SCORE = 'round(sqrt(squared_score), 4)';
 const AVERAGE_RATING = 'round(r::numeric / nullif(n, 0), 2)';
 
-/** The best categories as a JSON array, from `sold`. */
+// Other programs' text is cut short, so that no row can make a window's ranking too large to cache.
+export const cut = (column: string): string => `left(${column}, ${LONGEST_NAME})`;
+export const SMALL_ATTRIBUTES = `CASE WHEN octet_length(attributes::text) <= 16384 THEN attributes ELSE '{}' END`;
+
+/** The best categories and their slugs, from `sold`. */
 const RANKED_CATEGORIES = `
-  SELECT coalesce(json_agg(entry ORDER BY rank), '[]')
+  SELECT array_agg(slug ORDER BY rank) AS slugs, coalesce(json_agg(entry ORDER BY rank), '[]') AS entries
   FROM (
     SELECT row_number() OVER (ORDER BY squared_score DESC, slug) AS rank,
-      slug, name, active_listings AS "activeListings", ${SCORE} AS score,
+      slug, ${cut('name')} AS name, active_listings AS "activeListings", ${SCORE} AS score,
       u AS "salesCount", p AS "previousSalesCount", units AS "unitsSold",
-      n AS "reviewCount", ${AVERAGE_RATING} AS "averageRating", attributes
+      n AS "reviewCount", ${AVERAGE_RATING} AS "averageRating", ${SMALL_ATTRIBUTES} AS attributes
     FROM (
       SELECT *, ${SQUARED_SCORE} AS squared_score
       FROM categories
@@ -102,7 +107,7 @@ export const PASS = `/* trending pass */
     NULL::timestamptz, NULL::timestamptz
   FROM leaders GROUP BY category
   UNION ALL
-  SELECT $1, NULL, NULL, (${RANKED_CATEGORIES}), now(), clock_timestamp()`;
+  SELECT $1, NULL, slugs, entries, now(), clock_timestamp() FROM (${RANKED_CATEGORIES}) AS ranked`;
 
 /**
  * Settings for the rest of the transaction, as one statement:

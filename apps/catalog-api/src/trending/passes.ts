@@ -13,6 +13,9 @@ const CANCELLED = '57014';
 /** Whether the saved pass will do for someone who asked at that time. */
 export type Suffices = (saved: PassState, askedAt: number) => boolean;
 
+/** No pass was tried, because the last one has failed. */
+export class RestingError extends DatabaseUnavailableError {}
+
 /**
  * Runs the aggregates. A window has one pass at a time, which all who can use it share, and three
  * windows have one at once. Advisory locks see to that, so it holds without Redis.
@@ -47,7 +50,7 @@ export class Passes {
 
       // 2. A pass that has run out of time would only do so again. Postgres gets as long to recover.
       if (saved.now < saved.restsUntil) {
-        throw new DatabaseUnavailableError(`the ${window.name} ranking has just run out of time`);
+        throw new RestingError(`the ${window.name} ranking has just run out of time`);
       }
 
       // 3. Run it, or leave it to whoever has the turn.

@@ -1,3 +1,4 @@
+import { cut, SMALL_ATTRIBUTES } from './pass.sql.js';
 import { HOME_SIZE, RANKING_SIZE } from './trending.schemas.js';
 
 // In each statement, $1 is the window's length in hours.
@@ -50,11 +51,8 @@ function categories(filter: string, card: string, offered: string, count: number
     ) AS found`;
 }
 
-/** Cut short, so that no listing's text can make the home page's ranking too large to cache. */
-const SHORT_CARD = `left(title, 500),
-  CASE WHEN octet_length(attributes::text) <= 8192 THEN attributes ELSE '{}' END`;
-const FIRST_SLUGS = `slug = ANY (ARRAY(
-  SELECT json_array_elements(ranking) ->> 'slug' LIMIT ${HOME_SIZE.categories}))`;
+const SHORT_CARD = `${cut('title')}, ${SMALL_ATTRIBUTES}`;
+const FIRST_SLUGS = `slug = ANY (slugs[:${HOME_SIZE.categories}])`;
 
 /** Each is one row, as of one snapshot. They read no sale and no review. */
 export const LOOK_UP = {
@@ -65,5 +63,5 @@ export const LOOK_UP = {
     SELECT state.*, ranking,
       (${categories(FIRST_SLUGS, SHORT_CARD, 'stock > 0', HOME_SIZE.listings)}) AS categories
     FROM (${STATE}) AS state
-      LEFT JOIN (SELECT figures AS ranking FROM ${OWN_ROWS} AND figures IS NOT NULL) AS own ON true`,
+      LEFT JOIN (SELECT ids AS slugs, figures AS ranking FROM ${OWN_ROWS} AND figures IS NOT NULL) AS own ON true`,
 };

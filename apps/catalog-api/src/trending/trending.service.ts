@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import ms from 'ms';
 import { Loads, StampedeCache } from '#cache';
@@ -6,7 +7,7 @@ import { DatabaseUnavailableError } from '../database/errors.js';
 import { Settings } from '../settings/settings.js';
 import type { TrendingWindow } from '../settings/windows.js';
 import { categoryRankingOf, homeRankingOf, type Period } from './entries.js';
-import { Passes, type Suffices } from './passes.js';
+import { Passes, RestingError, type Suffices } from './passes.js';
 import type { CategoryRanking, HomeRanking } from './rankings.js';
 import {
   type CategoryArgs,
@@ -17,13 +18,23 @@ import {
 import { TrendingMetrics } from './trending.metrics.js';
 import { type PassState, type Saved, TrendingRepository } from './trending.repository.js';
 
+/** All windows' lookups share a few permits, so one that awaits a pass must not keep its own for long. */
+const LOOKUP_PATIENCE_MS = 3000;
+
+/** A wait for a pass. Neither promise rejects. */
+interface Preparation {
+  readonly over: Promise<void>;
+  /** Resolves when it is over, or has lasted too long for a lookup. */
+  readonly briefly: Promise<void>;
+}
+
 /** The rankings' loaders. A window's rebuild runs its pass, and a category's load only looks it up. */
 @Injectable()
 export class TrendingService {
   private readonly rankings: TrendingRepository;
   private readonly staleUntilMs: number;
   /** By window: the wait for a pass, which all of this pod's lookups that need one share. */
-  private readonly awaited: Map<string, Promise<void>> = new Map();
+  private readonly awaited: Map<string, Preparation> = new Map();
 
   constructor(
     private readonly passes: Passes,
@@ -51,28 +62,34 @@ export class TrendingService {
     const window = this.windowOf(args);
     let saved = await this.rankings.lookUp(window, args.category);
     if (saved.categories.length > 0 && !this.isRecent(window, saved)) {
-      await this.prepare(args);
-      saved = await this.rankings.lookUp(window, args.category);
+      const { briefly } = this.prepare(args);
+      if (!this.isServable(saved)) {
+        await briefly;
+        saved = await this.rankings.lookUp(window, args.category);
+      }
     }
     const [found] = saved.categories;
     return found && categoryRankingOf(this.periodOf(window, saved), found);
   }
 
   /** Sees to it that a window has a recent pass. A crash of Postgres leaves it none. */
-  prepare(args: WindowArgs): Promise<void> {
+  prepare(args: WindowArgs): Preparation {
     const window = this.windowOf(args);
     const suffices: Suffices = (saved, askedAt) =>
       this.isRecent(window, saved) || saved.endedAt >= askedAt;
-    const waiting =
-      this.awaited.get(window.name) ??
-      this.ensure(window, suffices).finally(() => this.awaited.delete(window.name));
-    this.awaited.set(window.name, waiting);
-    return waiting;
+    const running = this.awaited.get(window.name);
+    if (running) return running;
+    const over = this.ensure(window, suffices)
+      .catch(() => undefined)
+      .finally(() => this.awaited.delete(window.name));
+    const briefly = Promise.race([over, sleep(LOOKUP_PATIENCE_MS, undefined, { ref: false })]);
+    this.awaited.set(window.name, { over, briefly });
+    return { over, briefly };
   }
 
   private async ensure(window: TrendingWindow, suffices: Suffices): Promise<void> {
     const isNew = await this.passes.ensure(window, suffices).catch((error: unknown) => {
-      this.metrics.reportFailure(window, error);
+      if (!(error instanceof RestingError)) this.metrics.reportFailure(window, error);
       throw error;
     });
     // Not through the change log, where that would start another pass. The cache resends it if need be.
@@ -80,12 +97,18 @@ export class TrendingService {
   }
 
   /** The window's own rebuild is due long before this turns false. */
-  private isRecent({ freshMs }: TrendingWindow, { now, beganAt, endedAt }: PassState): boolean {
-    return now - endedAt <= 2 * freshMs && now - beganAt < this.staleUntilMs;
+  private isRecent({ freshMs }: TrendingWindow, saved: PassState): boolean {
+    return saved.now - saved.endedAt <= 2 * freshMs && this.isServable(saved);
   }
 
-  private periodOf({ name, freshMs }: TrendingWindow, { now, beganAt, endedAt }: Saved): Period {
-    if (beganAt === 0) throw new DatabaseUnavailableError(`the ${name} ranking has just been lost`);
+  private isServable({ now, beganAt }: PassState): boolean {
+    return now - beganAt < this.staleUntilMs;
+  }
+
+  private periodOf({ name, freshMs }: TrendingWindow, saved: Saved): Period {
+    if (!this.isServable(saved))
+      throw new DatabaseUnavailableError(`it has no ${name} ranking yet`);
+    const { now, beganAt, endedAt } = saved;
     const timing = {
       freshMs,
       livesForMs: this.staleUntilMs - (now - beganAt),

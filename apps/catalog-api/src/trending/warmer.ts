@@ -33,7 +33,6 @@ export class Warmer {
   private prepareOnce(window: string): void {
     if (this.preparations.has(window) || !this.cache.peek(trendingCache, { window })) return;
     this.preparations.set(window, 'running');
-    const end = (): void => void this.preparations.set(window, 'over');
-    this.trending.prepare({ window }).then(end, end);
+    void this.trending.prepare({ window }).over.then(() => this.preparations.set(window, 'over'));
   }
 }

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { range } from 'd3-array';
 import {
   ownerOf,
   type RedisServer,
+  startPostgresCopy,
   startRedis,
   startRedisCluster,
   startRedisSentinel,
@@ -14,6 +16,7 @@ import type { Stack } from '../harness/stack.js';
 import { LISTINGS } from './shoppers.js';
 
 const FAILOVER_TIMEOUT_MS = 60_000;
+const OLD_DATA_MS = 1500;
 
 export interface Stage {
   readonly stack: Stack;
@@ -129,9 +132,74 @@ const postgresRestart = upheaval(async (stage) => {
   await postgres.restart();
 });
 
+/** Three pods, of which the first reaches Postgres through the proxy that this resolves to. */
+async function startWithOneApart(stage: Stage, defer: Defer): Promise<TcpProxy> {
+  const { stack, roster } = stage;
+  const proxy = await TcpProxy.start(stack.postgres);
+  defer(() => proxy.stop());
+  const apart = await roster.start({ DATABASE_URL: proxy.url });
+  await startPodsOn(stage, stack.redis.url, stack.redis.url);
+  roster.apart.add(apart);
+  return proxy;
+}
+
+/** One pod's packets to Postgres are lost, and its connections never come back. */
+const podCutOff = upheaval(async (stage, defer) => {
+  const proxy = await startWithOneApart(stage, defer);
+  proxy.blackHole();
+  await sleep(stage.holdMs);
+  proxy.restore();
+});
+
+/** For one pod, the database's name leads to a standby that is ever further behind. */
+const standby = upheaval(async (stage, defer) => {
+  const copy = await startPostgresCopy(stage.stack.postgres, 'standby');
+  defer(() => copy.stop());
+  const proxy = await startWithOneApart(stage, defer);
+  for (const server of [copy, stage.stack.postgres]) {
+    proxy.pointAt(server);
+    proxy.cut();
+    await sleep(stage.holdMs / 2);
+  }
+});
+
+const connectionsTerminated = upheaval(async (stage) => {
+  const { postgres, sql } = stage.stack;
+  const DATABASE_URL = `${postgres.url}?application_name=victim`;
+  await Promise.all(range(3).map(() => stage.roster.start({ DATABASE_URL })));
+  for (const end = performance.now() + stage.holdMs; performance.now() < end; await sleep(20)) {
+    await sql.query(
+      "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'victim'",
+    );
+  }
+});
+
+/** Redis's keys are copied, and the copy takes their place when it is a second or two old. */
+const oldDataSwappedIn = upheaval(async (stage, defer) => {
+  const redis = await startRedis();
+  defer(() => redis.stop());
+  await startPodsOn(stage, redis.url, redis.url, redis.url);
+  const copy =
+    "for _, key in ipairs(redis.call('KEYS', '*')) do redis.call('COPY', key, key, 'DB', 1) end";
+  for (let swaps = 0; swaps < 3; swaps++) {
+    await redis.call(
+      'EVAL',
+      `redis.call('SELECT', 1) redis.call('FLUSHDB') redis.call('SELECT', 0) ${copy}`,
+      '0',
+    );
+    await sleep(OLD_DATA_MS);
+    await redis.call('SWAPDB', '0', '1');
+    await sleep(OLD_DATA_MS);
+  }
+});
+
 export const UPHEAVALS = {
   'sentinel-partition': sentinelPartition,
   'cluster-failover': clusterFailover,
   'redis-move': redisMove,
   'postgres-restart': postgresRestart,
+  'pod-cut-off': podCutOff,
+  standby,
+  'connections-terminated': connectionsTerminated,
+  'old-data-swapped-in': oldDataSwappedIn,
 } satisfies Record<string, Upheaval>;

@@ -17,6 +17,8 @@ export interface Audit {
 /** The pods that take traffic now, as a load balancer would list them. */
 export class Roster {
   readonly serving: Pod[];
+  /** Those that a fault keeps from Postgres, and which may therefore refuse requests. */
+  readonly apart: Set<Pod> = new Set();
   /** A pod's counters end with its process. */
   private readonly pastAudits: Audit[] = [];
 

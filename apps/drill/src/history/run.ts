@@ -20,6 +20,10 @@ const PARTS: Record<string, Part> = {
   cluster: ['A Cluster primary is killed, and comes back', runThrough('cluster-failover')],
   move: ['Pods move to a new Redis one by one', runThrough('redis-move')],
   restart: ['Postgres restarts, and then crashes', runThrough('postgres-restart')],
+  'cut-off': ['One pod is silently cut off from Postgres', runThrough('pod-cut-off')],
+  standby: ['One pod is led to a standby', runThrough('standby')],
+  terminated: ['Connections are terminated every 20 ms', runThrough('connections-terminated')],
+  swap: ['Old data is swapped into Redis', runThrough('old-data-swapped-in')],
 };
 const names = Object.keys(PARTS);
 

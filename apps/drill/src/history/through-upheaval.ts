@@ -8,6 +8,7 @@ import { judgeHistory } from './verdict.js';
 
 /** Longer than a cursor outlives its last pod, so that each change starts from a single live cache. */
 const HOLD_MS = 5000;
+const HIT_EVERY_POD = ['postgres-restart', 'connections-terminated'];
 
 /** Checks every read while servers change under the pods. Only a lost Postgres excuses a 503. */
 export function runThrough(
@@ -19,7 +20,9 @@ export function runThrough(
       const shoppers = new Shoppers(
         stack,
         roster,
-        ({ message }) => name === 'postgres-restart' && message.includes('answered 503'),
+        ({ message }, pod) =>
+          (HIT_EVERY_POD.includes(name) || roster.apart.has(pod)) &&
+          message.includes('answered 503'),
       );
       const opener = await stack.startPod();
       const actors = await shoppers.open(opener);
@@ -32,7 +35,7 @@ export function runThrough(
 
       const findings = new Findings();
       judgeHistory(findings, shoppers, await roster.audit());
-      findings.note('Refused while Postgres restarted', shoppers.counts.excused);
+      findings.note('Refused by a pod without Postgres', shoppers.counts.excused);
       return findings;
     });
 }
