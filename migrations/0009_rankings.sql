@@ -1,6 +1,7 @@
 -- Up Migration
 
 -- As in 0004: let go of all after a short wait, so that no pod deadlocks or queues behind a ranking.
+-- These locks also serve the next two migrations, which run in the same transaction.
 DO $$
 DECLARE
   usual CONSTANT text := current_setting('lock_timeout');
@@ -8,7 +9,7 @@ BEGIN
   PERFORM set_config('lock_timeout', '150ms', true);
   FOR attempt IN 1..500 LOOP
     BEGIN
-      LOCK listings, categories, cache_outbox;
+      LOCK listings, categories, sellers, sales, cache_outbox;
       EXIT;
     EXCEPTION WHEN lock_not_available THEN
       IF attempt = 500 THEN RAISE; END IF;

@@ -1,24 +1,10 @@
 -- Up Migration
 
--- As in 0004: let go of all after a short wait, so that no pod deadlocks or queues behind a ranking.
+-- A table that a publication names cannot become unlogged.
 DO $$
 DECLARE
-  usual CONSTANT text := current_setting('lock_timeout');
   publication name;
 BEGIN
-  PERFORM set_config('lock_timeout', '150ms', true);
-  FOR attempt IN 1..500 LOOP
-    BEGIN
-      LOCK listings, categories, sellers, cache_outbox;
-      EXIT;
-    EXCEPTION WHEN lock_not_available THEN
-      IF attempt = 500 THEN RAISE; END IF;
-      PERFORM pg_sleep(0.25);
-    END;
-  END LOOP;
-  PERFORM set_config('lock_timeout', usual, true);
-
-  -- A table that a publication names cannot become unlogged.
   FOR publication IN
     SELECT pubname FROM pg_publication_rel JOIN pg_publication ON pg_publication.oid = prpubid
     WHERE prrelid = 'cache_outbox'::regclass

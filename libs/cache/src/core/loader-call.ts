@@ -1,7 +1,6 @@
 import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
 import { Limiter, type Share } from './limiter.js';
 import type { Runtime } from './runtime.js';
-import type { Source } from './source.js';
 import type { EntryKey, Turn } from './store.js';
 
 export interface LoadContext {
@@ -117,7 +116,7 @@ export class LoaderCall implements LoadContext {
   }
 
   /** Whether a caller with this source could have made the call, and so is owed its error. */
-  concerns(source: Source): boolean {
+  concerns(source: { asksFor?(id: string): boolean }): boolean {
     return !this.isForMany || this.loads.every(({ key }) => source.asksFor?.(key.id));
   }
 

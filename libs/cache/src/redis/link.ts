@@ -161,7 +161,7 @@ export class Link {
       lines,
       payloads,
     );
-    if (Array.isArray(replies) && replies.at(-1) === token) return replies;
+    if (Array.isArray(replies) && replies.at(-1) === token) return replies as unknown[];
     // Replies are matched by their order, so after one is lost each goes to the wrong command.
     this.primaries.of(allKeys[0]!)?.reconnect();
     throw outOfReach('a reply has been lost');
