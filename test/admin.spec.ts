@@ -40,7 +40,7 @@ test('lists every definition with its policy and its hot keys', async () => {
 
   await waitUntil(async () => {
     await Promise.all(Array.from({ length: 20 }, () => app.http.get('/listings/mug')));
-    return (await named('listing')).hotKeys[0]?.key === whole('listing:v2:mug');
+    return (await named('listing')).hotKeys[0]?.key === whole('listing:v3:mug');
   }, 'the listing to show as hot');
 });
 

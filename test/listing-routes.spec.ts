@@ -58,7 +58,7 @@ describe('PATCH /listings', () => {
     ];
     const version = () => rows(`SELECT xmin::text FROM listings WHERE id = 'p3'`);
     const untouched = await version();
-    await patch(changes).expect(200, { written: 3 });
+    await patch(changes).expect(200, { written: 3, skipped: 0 });
     expect(await many('p1', 'p2', 'p3')).toEqual(
       changes.map((change, at) => ({ ...before[at], ...change })),
     );

@@ -12,9 +12,17 @@ const read = async (path) => (await app.http.get(path).expect(200)).body;
 const rows = (sql) => app.database.query(sql);
 const numbered = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 
+const UNSTEERED = {
+  trending: true,
+  productId: null,
+  updatedAt: expect.stringMatching(/\.\d{6}Z$/),
+};
+
 describe('writing', () => {
   it('gives back what was written, with initial values for what was left out', async () => {
-    expect(await read('/listings/mug')).toEqual(listing({ status: 'active', attributes: {} }));
+    expect(await read('/listings/mug')).toEqual(
+      listing({ status: 'active', attributes: {}, ...UNSTEERED }),
+    );
     expect(await read('/sellers/kiln')).toEqual(seller({ bio: null }));
     expect(await rows(`SELECT trending FROM categories`)).toEqual([{ trending: true }]);
   });
@@ -109,12 +117,18 @@ describe('writing', () => {
 
   it('patches the given fields and answers the record', async () => {
     await post('/listings', listing({ id: 'bowl' }));
-    const expected = listing({ id: 'bowl', stock: 0, status: 'archived', attributes: {} });
-    await app.admin
-      .patch('/listings/bowl')
-      .send({ stock: 0, status: 'Archived' })
-      .expect(200, expected);
-    await app.admin.patch('/listings/bowl').send({}).expect(200, expected);
+    const expected = listing({
+      id: 'bowl',
+      stock: 0,
+      status: 'archived',
+      attributes: {},
+      ...UNSTEERED,
+    });
+    for (const changes of [{ stock: 0, status: 'Archived' }, {}]) {
+      expect((await app.admin.patch('/listings/bowl').send(changes).expect(200)).body).toEqual(
+        expected,
+      );
+    }
     await app.admin.patch('/sellers/nobody').send({ name: 'x' }).expect(404);
     expect(await read('/listings/bowl')).toEqual(expected);
   });

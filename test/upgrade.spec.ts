@@ -42,11 +42,13 @@ it.each([
     const before = await contents();
     expect(before.map(({ length }) => length)).toEqual([1, 1, 1, 1, 1, 1, 3]);
     expect(await catalog(['migrate'], { DATABASE_URL: url })).toMatchObject({ exitCode: 0 });
-    const gainsAttributes = (at: number) => ['categories', 'listings'].includes(TABLES[at]!);
+    const gains = {
+      categories: { attributes: {} },
+      listings: { attributes: {}, trending: true, product_id: null, updated_at: null },
+      sales: { buyer_id: null },
+    };
     expect(await contents()).toEqual(
-      before.map((rows, at) =>
-        gainsAttributes(at) ? rows.map((row) => ({ attributes: {}, ...(row as object) })) : rows,
-      ),
+      before.map((rows, at) => rows.map((row) => ({ ...gains[TABLES[at]!], ...(row as object) }))),
     );
 
     // A pod of 0.1.0 deletes what it reads, so it must be unable to.

@@ -53,17 +53,17 @@ export class HomeController {
   @ApiProblem(404, 'The category is unknown, or is kept out of trending.')
   async shelf(
     @Param({ schema: categoryParams }) { category }: { category: string },
-    @Query({ schema: shelfQuery, pipes: [WindowPipe] }) { window, listings }: ShelfQuery,
+    @Query({ schema: shelfQuery, pipes: [WindowPipe] }) query: ShelfQuery,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Buffer | null> {
-    const args = { category, window };
+    const args = { category, window: query.window };
     const { value, cacheStatus } = await this.cache.getOrLoadWithStatus(
       categoryTrendingCache,
       args,
       () => this.trending.listings(args),
     );
     const ranking = value ?? notFound('trending category', category);
-    const body = await this.blocks.bodyOf(new CategoryLayout(ranking, listings));
+    const body = await this.blocks.bodyOf(new CategoryLayout(ranking, query));
     return send(reply.header('cache-status', cacheStatus), body);
   }
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { CachedValue } from '#cache';
 import { attributes } from '../records/attributes.js';
+import { MAX_INTEGER } from '../records/fields.js';
 import {
   countParameter,
   HOME_SIZE,
@@ -11,11 +12,21 @@ import {
   windowParameter,
 } from '../trending/trending.schemas.js';
 
+const steering = {
+  perSeller: countParameter(RANKING_SIZE, RANKING_SIZE).describe(
+    'The most listings of one seller on a shelf.',
+  ),
+  minSales: countParameter(1, MAX_INTEGER).describe(
+    'The least `salesCount` of a listing on a shelf.',
+  ),
+};
+
 export const homeQuery = z.compile(
   z.object({
     window: windowParameter,
     categories: countParameter(8, HOME_SIZE.categories).describe('How many categories to return.'),
     listings: countParameter(4, HOME_SIZE.listings).describe('How many listings for each.'),
+    ...steering,
   }),
 );
 export type HomeQuery = Required<z.infer<typeof homeQuery>>;
@@ -24,6 +35,7 @@ export const shelfQuery = z.compile(
   z.object({
     window: windowParameter,
     listings: countParameter(24, RANKING_SIZE).describe('How many listings to return.'),
+    ...steering,
   }),
 );
 export type ShelfQuery = Required<z.infer<typeof shelfQuery>>;

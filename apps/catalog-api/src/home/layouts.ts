@@ -1,7 +1,7 @@
 import type { CachedValue } from '#cache';
 import type { CategoryRanking, HomeRanking } from '../trending/rankings.js';
 import type { Layout } from './blocks.js';
-import type { CategoryPage, Home, HomeListing, HomeQuery } from './home.schemas.js';
+import type { CategoryPage, Home, HomeListing, HomeQuery, ShelfQuery } from './home.schemas.js';
 import type { Shelf } from './shelves.js';
 
 /** A short shelf for each of the first categories. */
@@ -12,14 +12,14 @@ export class HomeLayout implements Layout {
     readonly ranking: CachedValue<HomeRanking>,
     private readonly query: HomeQuery,
   ) {
-    this.name = `${query.window} ${query.categories}x${query.listings}`;
+    this.name = `${nameOf(query)} x${query.categories}`;
   }
 
   shelves(): Shelf[] {
     const { categories, leaders } = this.ranking;
     return categories
       .slice(0, this.query.categories)
-      .map(({ slug }, index) => ({ slug, ...leaders[index]!, size: this.query.listings }));
+      .map(({ slug }, index) => ({ slug, ...leaders[index]!, rules: this.query }));
   }
 
   body(shown: HomeListing[][]): Home {
@@ -35,19 +35,25 @@ export class CategoryLayout implements Layout {
 
   constructor(
     readonly ranking: CachedValue<CategoryRanking>,
-    private readonly size: number,
+    private readonly query: ShelfQuery,
   ) {
-    this.name = `${ranking.window} ${size} of ${ranking.category.slug}`;
+    this.name = `${nameOf(query)} of ${ranking.category.slug}`;
   }
 
   shelves(): Shelf[] {
-    const { category, leaders, listings, soldOut } = this.ranking;
-    const cards = listings.filter(({ id }) => !soldOut.includes(id));
-    return [{ slug: category.slug, ids: leaders, cards, size: this.size }];
+    const { category, leaders, listings, inStock } = this.ranking;
+    const cards = listings.flatMap((listing, at) =>
+      inStock[at] ? { ...listing, ...inStock[at] } : [],
+    );
+    return [{ slug: category.slug, ...leaders, cards, rules: this.query }];
   }
 
   body([listings]: HomeListing[][]): CategoryPage {
     const { window, generatedAt, category } = this.ranking;
     return { window, generatedAt, category, listings: listings! };
   }
+}
+
+function nameOf({ window, listings, perSeller, minSales }: ShelfQuery): string {
+  return `${window} ${listings} ${perSeller} ${minSales}`;
 }

@@ -1,14 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import type { CachedValue } from '#cache';
 import { type CachedListing, CachedListings } from '../listings/cached-listings.js';
-import type { Leaders } from '../trending/rankings.js';
-import type { HomeListing } from './home.schemas.js';
+import type { Kin, Leaders } from '../trending/rankings.js';
+import type { HomeListing, ShelfQuery } from './home.schemas.js';
 
 /** One category's place on a page. */
 export interface Shelf extends CachedValue<Leaders> {
   readonly slug: string;
-  /** How many listings it shows. */
-  readonly size: number;
+  readonly rules: Pick<ShelfQuery, 'listings' | 'perSeller' | 'minSales'>;
 }
 
 /** What one request has read, by id. */
@@ -36,8 +35,8 @@ export class Shelves {
     // Each further batch reads further ahead, so that a long run of takedowns needs few of them.
     for (let spare = 0; ; spare = 2 * spare + 1) {
       const unread = shelves
-        .filter((shelf) => reach(shelf, records).some((id) => !records.has(id)))
-        .flatMap((shelf) => reach(shelf, records, spare).filter((id) => !records.has(id)))
+        .filter((shelf) => walk(shelf, records).reached.some((id) => !records.has(id)))
+        .flatMap((shelf) => walk(shelf, records, spare).reached.filter((id) => !records.has(id)))
         .slice(0, MOST_IN_A_BATCH);
       if (unread.length === 0) break;
       const found = await this.listings.findMany(unread);
@@ -45,14 +44,16 @@ export class Shelves {
     }
     return {
       listings: shelves.map((shelf) => this.offersOf(shelf, records)),
-      ids: shelves.flatMap((shelf) => reach(shelf, records)),
+      ids: shelves.flatMap((shelf) => walk(shelf, records).reached),
     };
   }
 
   withoutPrices(shelf: Shelf): HomeListing[] {
+    const hasRoomFor = roomOn(shelf);
     return shelf.cards
       .filter(({ id }) => !this.passedOver.get(shelf.ids)?.has(id))
-      .slice(0, shelf.size)
+      .filter((card) => hasSoldEnough(shelf, shelf.ids.indexOf(card.id)) && hasRoomFor(card))
+      .slice(0, shelf.rules.listings)
       .map(({ id, title, attributes }) => ({
         id,
         title,
@@ -65,30 +66,55 @@ export class Shelves {
   private offersOf(shelf: Shelf, records: Records): HomeListing[] {
     const passedOver = this.passedOver.get(shelf.ids) ?? new Set();
     this.passedOver.set(shelf.ids, passedOver);
-    return reach(shelf, records).flatMap((id) => {
-      const record = records.get(id);
-      if (!record || !isOnOffer(record, shelf)) {
-        passedOver.add(id);
-        return [];
-      }
-      passedOver.delete(id);
-      const { title, priceCents, stock, attributes } = record;
+    const { reached, shown } = walk(shelf, records);
+    for (const id of reached) {
+      if (isOnOffer(records.get(id), shelf)) passedOver.delete(id);
+      else passedOver.add(id);
+    }
+    return shown.map((id) => {
+      const { title, priceCents, stock, attributes } = records.get(id)!;
       return { id, title, priceCents, stock, attributes };
     });
   }
 }
 
-/** The leaders down to the last that is needed, if all that are still unread are on offer. */
-function reach(shelf: Shelf, records: Records, spare: number = 0): readonly string[] {
-  const { ids } = shelf;
-  let end = 0;
-  for (let found = 0; found < shelf.size + spare && end < ids.length; end++) {
-    const id = ids[end]!;
-    if (!records.has(id) || isOnOffer(records.get(id), shelf)) found++;
+/** Goes down the leaders until the shelf is full, if all that are still unread can be shown. */
+function walk(
+  shelf: Shelf,
+  records: Records,
+  spare: number = 0,
+): Record<'reached' | 'shown', string[]> {
+  const [reached, shown]: [string[], string[]] = [[], []];
+  const hasRoomFor = roomOn(shelf);
+  for (const [at, id] of shelf.ids.entries()) {
+    if (shown.length === shelf.rules.listings + spare) break;
+    if (!hasSoldEnough(shelf, at)) continue;
+    reached.push(id);
+    const record = records.get(id);
+    if (!records.has(id) || (isOnOffer(record, shelf) && hasRoomFor(record!))) shown.push(id);
   }
-  return ids.slice(0, end);
+  return { reached, shown };
+}
+
+/** Gives a function that takes a place for a listing, unless its product or its seller has had its share. */
+function roomOn({ rules }: Shelf): (listing: Partial<Kin>) => boolean {
+  const products = new Set<string>();
+  const bySeller = new Map<string | undefined, number>();
+  return ({ sellerId, productId }) => {
+    const count = bySeller.get(sellerId) ?? 0;
+    if (count >= rules.perSeller || (productId && products.has(productId))) return false;
+    bySeller.set(sellerId, count + 1);
+    if (productId) products.add(productId);
+    return true;
+  };
+}
+
+/** Every leader has sold once. */
+function hasSoldEnough({ sales, rules }: Shelf, at: number): boolean {
+  return (sales?.[at] ?? 1) >= rules.minSales;
 }
 
 function isOnOffer(record: CachedListing | undefined, { slug }: Shelf): boolean {
-  return record?.status === 'active' && record.stock > 0 && record.category === slug;
+  const isOnSale = record?.status === 'active' && record.stock > 0;
+  return isOnSale && record.trending && record.category === slug;
 }

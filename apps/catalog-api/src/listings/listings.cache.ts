@@ -6,7 +6,7 @@ import type { StoredListing } from './listings.schemas.js';
 /** Strict: every read asks Redis, so one that starts after a write's response sees it. */
 export const listingCache = defineCache<IdParams, StoredListing>({
   name: 'listing',
-  version: 2,
+  version: 3,
   key: ({ id }) => [id],
   fresh: '10m',
   loadTimeout: RECORD_LOAD_TIMEOUT,

@@ -21,6 +21,7 @@ import {
   listingChanges,
   type ListingUpdate,
   listingUpdates,
+  patchedListingSchema,
   type StoredListing,
   storedListingSchema,
 } from './listings.schemas.js';
@@ -58,7 +59,7 @@ export class ListingsController {
     return this.listings.upsert(listings);
   }
 
-  @PatchRecord("Change some of a listing's fields", storedListingSchema)
+  @PatchRecord("Change some of a listing's fields", patchedListingSchema)
   async patch(
     @Param({ schema: idParams }) { id }: IdParams,
     @Body({ schema: listingChanges }) changes: ListingChanges,

@@ -1,9 +1,21 @@
 import { z } from 'zod';
 import { attributes } from '../records/attributes.js';
 import { batchOf } from '../records/batch.js';
-import { id, integer, MAX_INTEGER, name, oneOf, record, slug } from '../records/fields.js';
+import {
+  flag,
+  id,
+  integer,
+  MAX_INTEGER,
+  name,
+  oneOf,
+  record,
+  slug,
+  time,
+} from '../records/fields.js';
 
 const MAX_IDS = 100;
+/** A time further ahead would keep every later write out. */
+const CLOCK_SKEW_MS = 5 * 60_000;
 
 const fields = {
   sellerId: id,
@@ -13,6 +25,15 @@ const fields = {
   stock: integer(0, MAX_INTEGER),
   status: oneOf('active', 'archived').optional().describe('Active at first.'),
   attributes: attributes.optional(),
+  trending: flag.optional().describe('False keeps it out of rankings and shelves. True at first.'),
+  productId: id.nullish().describe('Listings with the same one are variants. A shelf shows one.'),
+  updatedAt: time
+    .refine(
+      (text) => !(Date.parse(text) > Date.now() + CLOCK_SKEW_MS),
+      'must not be over five minutes ahead',
+    )
+    .nullish()
+    .describe('When the source made this change. An older write is skipped. Without it, now.'),
 };
 
 export const listingSchema = record({ id, ...fields }).meta({
@@ -43,6 +64,13 @@ export const listingUpdates = batchOf(listingUpdate, 'id');
 
 export const storedListingSchema = listingSchema.required();
 export type StoredListing = Required<Listing>;
+
+export const patchedListingSchema = storedListingSchema.extend({
+  skipped: z
+    .literal(1)
+    .optional()
+    .describe('Only if the change was older than the stored listing.'),
+});
 
 /** A repeated parameter adds to the list. Empty places are skipped, and a repeated id counts once. */
 export const idsQuery = z.compile(

@@ -17,5 +17,8 @@ export const listingsTable = new Table<Listing>({
     stock: { name: 'stock', type: 'integer' },
     status: { name: 'status', type: 'text', initial: 'active' },
     attributes: { name: 'attributes', type: 'json', initial: {} },
+    trending: { name: 'trending', type: 'boolean', initial: true },
+    productId: { name: 'product_id', type: 'text', initial: null },
+    updatedAt: { name: 'updated_at', type: 'timestamptz', initial: null, isClock: true },
   },
 });

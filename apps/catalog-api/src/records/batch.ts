@@ -3,7 +3,14 @@ import { z } from 'zod';
 
 const MAX_ITEMS = 1000;
 
-export const writtenSchema = z.object({ written: z.int().min(0).max(MAX_ITEMS) });
+const count = z.int().min(0).max(MAX_ITEMS);
+
+export const writtenSchema = z.object({
+  written: count,
+  skipped: count
+    .optional()
+    .describe('For listings: those whose `updatedAt` was older than the stored one.'),
+});
 export type Written = z.output<typeof writtenSchema>;
 
 /**

@@ -37,7 +37,10 @@ export function PostBatch(summary: string): MethodDecorator {
         'Takes one object or an array of up to 1,000, and writes all or none. ' +
         'An optional field that is left out keeps its stored value.',
     }),
-    ApiOkResponse({ description: 'Every item is stored.', standardSchema: writtenSchema }),
+    ApiOkResponse({
+      description: 'Every item is stored, unless it was outdated.',
+      standardSchema: writtenSchema,
+    }),
     invalid,
     tooLarge,
     unknownReference,
@@ -56,7 +59,10 @@ export function PatchBatch(summary: string): MethodDecorator {
         'Takes up to 1,000 partial records with their ids, and changes all or none. ' +
         'A field that is left out keeps its stored value.',
     }),
-    ApiOkResponse({ description: 'Every change is stored.', standardSchema: writtenSchema }),
+    ApiOkResponse({
+      description: 'Every change is stored, unless it was outdated.',
+      standardSchema: writtenSchema,
+    }),
     invalid,
     tooLarge,
     ApiProblem(422, 'An id, or a record that a field refers to, does not exist.'),

@@ -1,8 +1,11 @@
 import type { Queryable, QueryOptions } from '../database/database.js';
 import { sqlState } from '../database/errors.js';
+import type { Written } from './batch.js';
+import type { Writer } from './clock-sql.js';
 import {
   type Column,
   type Field,
+  isClearable,
   isOptional,
   patchManySql,
   patchSql,
@@ -55,7 +58,9 @@ export interface TableDefinition<Item> {
 export class Table<Item extends Record<string, unknown>> {
   readonly key: keyof Item & string;
   readonly fields: readonly Field[];
-  private readonly sql: Record<'select' | 'selectMany' | 'upsert' | 'patchMany' | 'delete', string>;
+  readonly clock: Field | undefined;
+  private readonly sql: Record<'select' | 'selectMany' | 'delete', string>;
+  private readonly batchSql: Record<Writer, Record<'upsert' | 'patchMany', string>>;
   private readonly patchSql: (changed: readonly Field[]) => string;
 
   constructor({ name, key, columns }: TableDefinition<Item>) {
@@ -65,10 +70,14 @@ export class Table<Item extends Record<string, unknown>> {
     this.sql = {
       select: selectSql(name, keyColumn, this.fields),
       selectMany: selectManySql(name, keyColumn, this.fields),
-      upsert: upsertSql(name, keyColumn, this.fields),
-      patchMany: patchManySql(name, keyColumn, this.fields),
       delete: `DELETE FROM ${name} WHERE ${keyColumn} = $1 RETURNING true`,
     };
+    const batchSql = (writer: Writer): Record<'upsert' | 'patchMany', string> => ({
+      upsert: upsertSql(name, keyColumn, this.fields, writer),
+      patchMany: patchManySql(name, keyColumn, this.fields, writer),
+    });
+    this.batchSql = { api: batchSql('api'), import: batchSql('import') };
+    this.clock = this.fields.find(({ isClock }) => isClock);
     this.patchSql = (changed) => patchSql(name, keyColumn, this.fields, changed);
   }
 
@@ -86,30 +95,32 @@ export class Table<Item extends Record<string, unknown>> {
    * Writes all the items, whose keys must differ, or throws `UnknownReferencesError` and writes
    * none. That error leaves a surrounding transaction usable.
    */
-  async upsert(database: Queryable, items: readonly Item[]): Promise<{ written: number }> {
+  upsert(database: Queryable, items: readonly Item[], writer: Writer = 'api'): Promise<Written> {
     const values = this.fields.map(({ field, initial }) =>
       items.map((item) => (item[field] === undefined ? initial : item[field])),
     );
     const omitting = this.fields
       .filter(isOptional)
-      .map(({ field }) =>
-        items.filter((item) => item[field] === undefined).map((item) => item[this.key]),
+      .map(({ field, isClock }) =>
+        this.keysOf(items, (item) => item[field] === undefined || (!!isClock && !item[field])),
       );
-    await writeBatch(database, this.sql.upsert, [...values, ...omitting]);
-    return { written: items.length };
+    return this.writeBatch(database, this.batchSql[writer].upsert, [...values, ...omitting]);
   }
 
   /**
    * Changes the given fields of the items, whose keys must differ. If a key or a reference is
-   * unknown, it throws `UnknownReferencesError` and changes none. It cannot set a field to null.
+   * unknown, it throws `UnknownReferencesError` and changes none.
    */
-  async patchMany(
+  patchMany(
     database: Queryable,
-    items: readonly { [Name in keyof Item]?: NonNullable<Item[Name]> }[],
-  ): Promise<{ written: number }> {
+    items: readonly Partial<Item>[],
+    writer: Writer = 'api',
+  ): Promise<Written> {
     const values = this.fields.map(({ field }) => items.map((item) => item[field]));
-    await writeBatch(database, this.sql.patchMany, values);
-    return { written: items.length };
+    const clearing = this.fields
+      .filter(isClearable)
+      .map(({ field }) => this.keysOf(items, (item) => item[field] === null));
+    return this.writeBatch(database, this.batchSql[writer].patchMany, [...values, ...clearing]);
   }
 
   /** Changes the given fields and no others, and returns the record, if there is one. */
@@ -117,7 +128,7 @@ export class Table<Item extends Record<string, unknown>> {
     database: Queryable,
     key: string,
     changes: Partial<Item>,
-  ): Promise<Required<Item> | undefined> {
+  ): Promise<(Required<Item> & Pick<Written, 'skipped'>) | undefined> {
     const changed = this.fields.filter(({ field }) => changes[field] !== undefined);
     if (changed.length === 0) return this.find(database, key);
     const [outcome] = await database.query<{
@@ -125,7 +136,9 @@ export class Table<Item extends Record<string, unknown>> {
       unknown: Reference[] | null;
     }>(this.patchSql(changed), [key, ...changed.map(({ field }) => changes[field])], WRITE);
     if (outcome?.unknown) throw new UnknownReferencesError(outcome.unknown.map(describe));
-    return outcome?.record ?? undefined;
+    if (outcome?.record || !this.clock) return outcome?.record ?? undefined;
+    const newer = await this.find(database, key);
+    return newer && { ...newer, skipped: 1 };
   }
 
   /** Resolves to whether there was such a record, or throws `StillReferencedError`. */
@@ -136,13 +149,29 @@ export class Table<Item extends Record<string, unknown>> {
       throw sqlState(error) === FOREIGN_KEY_VIOLATION ? new StillReferencedError(key) : error;
     }
   }
-}
 
-/** Runs a statement whose rows are the reasons why it wrote nothing. */
-async function writeBatch(database: Queryable, sql: string, params: unknown[][]): Promise<void> {
-  const rows = await database.query<Reference & { index: number }>(sql, params, WRITE);
-  if (rows.length === 0) return;
-  throw new UnknownReferencesError(rows.map((row) => ({ index: row.index, ...describe(row) })));
+  private keysOf(
+    items: readonly Partial<Item>[],
+    test: (item: Partial<Item>) => boolean,
+  ): unknown[] {
+    return items.filter(test).map((item) => item[this.key]);
+  }
+
+  private async writeBatch(
+    database: Queryable,
+    sql: string,
+    params: unknown[][],
+  ): Promise<Written> {
+    type Outcome = { written: number; faults: (Reference & { index: number })[] | null };
+    const { written, faults } = (await database.query<Outcome>(sql, params, WRITE))[0]!;
+    if (faults) {
+      throw new UnknownReferencesError(
+        faults.map((row) => ({ index: row.index, ...describe(row) })),
+      );
+    }
+    const count = params[0]!.length;
+    return this.clock ? { written, skipped: count - written } : { written: count };
+  }
 }
 
 function describe({ field, value }: Reference): UnknownReference {

@@ -7,6 +7,9 @@ export const saleSchema = record({
   listingId: id,
   quantity: integer(1, MAX_INTEGER),
   soldAt: time,
+  buyerId: id
+    .nullish()
+    .describe("One buyer's sales of one listing count once. It is never served."),
 }).meta({
   example: { id: 'order-1', listingId: 'mug-1', quantity: 2, soldAt: '2025-01-31T09:30:00Z' },
 });

@@ -13,5 +13,6 @@ export const salesTable = new Table<Sale>({
     },
     quantity: { name: 'quantity', type: 'integer' },
     soldAt: { name: 'sold_at', type: 'timestamptz' },
+    buyerId: { name: 'buyer_id', type: 'text', initial: null },
   },
 });

@@ -31,16 +31,27 @@ export function categoryRankingOf(period: Period, saved: SavedCategory): Categor
       attributes,
     };
   });
-  const soldOut = offers.filter(([, , , isInStock]) => !isInStock).map(([at]) => ids[at]!);
-  return { ...period, category, listings, leaders: ids, soldOut };
+  const inStock = offers.map(([, , , isInStock, sellerId, productId]) =>
+    isInStock ? { sellerId, productId } : null,
+  );
+  const leaders = { ids, sales: figures.map(([, salesCount]) => salesCount) };
+  return { ...period, category, listings, leaders, inStock };
 }
 
 /** Each read of the home page confirms those that it passes over, so few of them may be sold out. */
 function leadersOf(saved: SavedCategory | undefined): Leaders {
   const { ids = [], figures = [], offers = [] } = saved ?? {};
   const room = { inStock: RANKING_SIZE, soldOut: HOME_SIZE.listings as number };
+  const kept = [...ids.keys()].filter((at) => room[figures[at]![6] ? 'inStock' : 'soldOut']-- > 0);
   return {
-    ids: ids.filter((_, at) => room[figures[at]![6] ? 'inStock' : 'soldOut']-- > 0),
-    cards: offers.map(([at, title, attributes]) => ({ id: ids[at]!, title, attributes })),
+    ids: kept.map((at) => ids[at]!),
+    sales: kept.map((at) => figures[at]![1]),
+    cards: offers.map(([at, title, attributes, , sellerId, productId]) => ({
+      id: ids[at]!,
+      title,
+      attributes,
+      sellerId,
+      productId,
+    })),
   };
 }

@@ -17,6 +17,16 @@ const EVENTS = `
   SELECT listing_id, NULL, NULL, rating
   FROM reviews WHERE reviewed_at > ${WINDOW_START} AND reviewed_at <= ${NOW}`;
 
+/** For each listing, how many sales of each window were not their buyer's first in it. */
+const REPEATS = `
+  SELECT listing_id AS id, sum(extra) FILTER (WHERE is_current)::bigint AS u,
+    sum(extra) FILTER (WHERE NOT is_current)::bigint AS p
+  FROM (
+    SELECT listing_id, sold_at > ${WINDOW_START} AS is_current, count(*) - 1 AS extra
+    FROM sales WHERE buyer_id IS NOT NULL AND sold_at > ${PREVIOUS_START} AND sold_at <= ${NOW}
+    GROUP BY listing_id, buyer_id, is_current HAVING count(*) > 1
+  ) AS by_buyer GROUP BY listing_id`;
+
 /** Aggregates over `EVENTS`. u, p, n and r are the score's terms. */
 const TOTALS = `
   count(*) FILTER (WHERE is_current) AS u,
@@ -75,15 +85,18 @@ const RANKED_CATEGORIES = `
 /**
  * Reads the two windows once, and saves a row for each category, hidden ones too, and one for itself.
  *
- * 1. `sold` totals each listing.
+ * 1. `sold` totals each listing that may trend.
  * 2. `scores` works out each combination of terms once, since most listings share theirs with many.
  * 3. `leaders` are each category's best, and enough more to fill a shelf if those have sold out.
  */
 export const PASS = `/* trending pass */
   WITH sold AS MATERIALIZED (
-    SELECT id, category, status = 'active' AND u > 0 AS is_ranked, stock > 0 AS in_stock, u, p, units, n, r
+    SELECT id, category, status = 'active' AND totals.u > 0 AS is_ranked, stock > 0 AS in_stock,
+      totals.u - coalesce(repeats.u, 0) AS u, totals.p - coalesce(repeats.p, 0) AS p, units, n, r
     FROM (SELECT listing_id AS id, ${TOTALS} FROM (${EVENTS}) AS events GROUP BY listing_id) AS totals
+      LEFT JOIN (${REPEATS}) AS repeats USING (id)
       JOIN listings USING (id)
+    WHERE trending
   ),
   scores AS MATERIALIZED (
     SELECT u, p, n, r, dense_rank() OVER (ORDER BY squared_score DESC) AS standing,

@@ -42,8 +42,8 @@ function categories(filter: string, card: string, offered: string, count: number
         coalesce(ids, '{}') AS ids, coalesce(figures, '[]') AS figures,
         (SELECT coalesce(json_agg(offer), '[]') FROM (
           SELECT offer FROM unnest(ids) WITH ORDINALITY AS leader (id, place), LATERAL (
-            SELECT json_build_array(place - 1, ${card}, stock > 0) AS offer FROM listings
-            WHERE id = leader.id AND category = slug AND status = 'active' AND ${offered} OFFSET 0
+            SELECT json_build_array(place - 1, ${card}, stock > 0, seller_id, product_id) AS offer FROM listings
+            WHERE id = leader.id AND category = slug AND status = 'active' AND listings.trending AND ${offered} OFFSET 0
           ) AS listing ORDER BY place LIMIT ${count}
         ) AS first) AS offers
       FROM categories LEFT JOIN rankings ON hours = $1 AND category = slug

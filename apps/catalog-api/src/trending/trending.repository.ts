@@ -35,6 +35,8 @@ export interface SavedCategory {
     title: string,
     attributes: ListingCard['attributes'],
     isInStock: boolean,
+    sellerId: string,
+    productId: string | null,
   ][];
 }
 

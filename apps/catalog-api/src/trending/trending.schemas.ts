@@ -64,7 +64,9 @@ const figures = {
   score: z
     .number()
     .describe('Volume, times growth over the previous window, times rating; to 4 decimals.'),
-  salesCount: count.describe('Sales in the window, whatever their quantity.'),
+  salesCount: count.describe(
+    "Sales in the window, whatever their quantity. A buyer's sales of a listing count once.",
+  ),
   previousSalesCount: count.describe('Sales in the window before it.'),
   unitsSold: count.describe("The sum of the quantities of the window's sales."),
   reviewCount: count.describe('Reviews written in the window.'),

@@ -89,7 +89,7 @@ const sentinelPartition = upheaval(async (stage, defer) => {
 const clusterFailover = upheaval(async (stage, defer) => {
   const cluster = await startRedisCluster({ replicas: 1 });
   defer(cluster.stop);
-  const key = `catalog:listing:v2:${LISTINGS[0]}`;
+  const key = `catalog:listing:v3:${LISTINGS[0]}`;
   const primary = await ownerOf(cluster, key);
   const replica = cluster.nodes[cluster.nodes.indexOf(primary) + 3]!;
   await untilInfoHas(replica, 'master_link_status:up');

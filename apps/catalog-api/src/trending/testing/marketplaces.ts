@@ -25,6 +25,7 @@ export const marketplaces: fc.Arbitrary<Marketplace> = fc
     const category = fc.constantFrom(...slugs);
     const status = mostly('active', 'archived');
     const quantity = fc.integer({ min: 1 });
+    const buyer = fc.constantFrom(null, null, 'one', 'other');
     const rating = fc.integer({ min: 1, max: 5 });
     return fc.record({
       categories: fc.tuple(
@@ -33,9 +34,17 @@ export const marketplaces: fc.Arbitrary<Marketplace> = fc
         ),
       ),
       listings: fc.tuple(
-        ...ids.map((id) => fc.record({ id: fc.constant(id), category, title: text, status })),
+        ...ids.map((id) =>
+          fc.record({
+            id: fc.constant(id),
+            category,
+            title: text,
+            status,
+            trending: mostly(true, false),
+          }),
+        ),
       ),
-      sales: fc.array(fc.record({ listing, quantity, age }), { maxLength: 80, size: 'max' }),
+      sales: fc.array(fc.record({ listing, quantity, age, buyer }), { maxLength: 80, size: 'max' }),
       reviews: fc.array(fc.record({ listing, rating, age }), { maxLength: 30, size: 'max' }),
     });
   });
@@ -46,10 +55,10 @@ export async function insertMarketplace(tx: Queryable, market: Marketplace) {
   const id = 'row_number() OVER ()';
   const statements = {
     categories: `SELECT * FROM json_to_recordset($1) AS t (slug text, name text, trending boolean)`,
-    listings: `SELECT id, 'shop', category, title, 100, 1, status
-      FROM json_to_recordset($1) AS t (id text, category text, title text, status text)`,
-    sales: `SELECT ${id}, listing, quantity, ${at}
-      FROM json_to_recordset($1) AS t (listing text, quantity integer, age bigint)`,
+    listings: `SELECT id, 'shop', category, title, 100, 1, status, '{}', coalesce(trending, true)
+      FROM json_to_recordset($1) AS t (id text, category text, title text, status text, trending boolean)`,
+    sales: `SELECT ${id}, listing, quantity, ${at}, buyer
+      FROM json_to_recordset($1) AS t (listing text, quantity integer, age bigint, buyer text)`,
     reviews: `SELECT ${id}, listing, rating, ${at}
       FROM json_to_recordset($1) AS t (listing text, rating integer, age bigint)`,
   };

@@ -3,8 +3,8 @@
 /** Ages are microseconds before now, the resolution of Postgres. Future rows have negative ones. */
 export interface Marketplace {
   categories: { slug: string; name: string; trending: boolean }[];
-  listings: { id: string; category: string; title: string; status: string }[];
-  sales: { listing: string; quantity: number; age: number }[];
+  listings: { id: string; category: string; title: string; status: string; trending?: boolean }[];
+  sales: { listing: string; quantity: number; age: number; buyer?: string | null }[];
   reviews: { listing: string; rating: number; age: number }[];
 }
 
@@ -17,7 +17,11 @@ export function expectedCategories(market: Marketplace, length: number) {
     .map(({ slug, name }) => {
       const listings = market.listings.filter(({ category }) => category === slug);
       const activeListings = listings.filter(({ status }) => status === 'active').length;
-      return { key: slug, listings, fields: { slug, name, activeListings } };
+      return {
+        key: slug,
+        listings: listings.filter(mayTrend),
+        fields: { slug, name, activeListings },
+      };
     })
     .filter(({ fields }) => fields.activeListings > 0);
   return rank(market, length, entries);
@@ -26,6 +30,7 @@ export function expectedCategories(market: Marketplace, length: number) {
 export function expectedListings(market: Marketplace, length: number, slug: string) {
   const entries = market.listings
     .filter(({ category, status }) => category === slug && status === 'active')
+    .filter(mayTrend)
     .map(({ id, title }) => ({ key: id, listings: [{ id }], fields: { id, title } }));
   return rank(market, length, entries);
 }
@@ -56,8 +61,8 @@ function measure({ sales, reviews }: Marketplace, length: number, { listings }: 
   const current = sales.filter(inWindow(0));
   const ratings = reviews.filter(inWindow(0)).map(({ rating }) => rating);
   const [u, p, n, r] = [
-    current.length,
-    sales.filter(inWindow(1)).length,
+    purchases(current),
+    purchases(sales.filter(inWindow(1))),
     ratings.length,
     sum(ratings),
   ];
@@ -75,6 +80,15 @@ function measure({ sales, reviews }: Marketplace, length: number, { listings }: 
     averageRating: n === 0 ? null : roundHalfUp(r / n, 2),
   };
   return { square, figures };
+}
+
+function mayTrend({ trending = true }: Marketplace['listings'][number]) {
+  return trending;
+}
+
+/** A buyer's sales of one listing are one purchase. */
+function purchases(sales: Marketplace['sales']) {
+  return new Set(sales.map(({ listing, buyer }, at) => (buyer ? `${listing} ${buyer}` : at))).size;
 }
 
 function sum(values: number[]) {

@@ -31,7 +31,7 @@ type Write = (id: string, index: number) => Promise<unknown>;
 async function countInvalidations(fleet: Fleet, write: Write): Promise<number[]> {
   const { redisClient, sql } = fleet.stack;
   const ids = fleet.listingIds.slice(1, 1 + WRITES_PER_POD * fleet.pods.length);
-  const counts = new Map(ids.map((id) => [`catalog:listing:v2:${id}`, 0]));
+  const counts = new Map(ids.map((id) => [`catalog:listing:v3:${id}`, 0]));
   let hasSeenAll = false;
   const monitor = await redisClient.monitor();
   const stopMonitor = fleet.atEnd(async () => monitor.disconnect());
