@@ -105,7 +105,7 @@ describe('when Redis refuses writes', () => {
     await fleet.redis.config('SET', 'min-replicas-to-write', '1');
     try {
       await expectStrictPrice(303);
-      expect(await fleet.redis.get(`${fleet.namespace}:listing:v2:mug`)).toContain('priceCents');
+      expect(await fleet.redis.get(`${fleet.namespace}:listing:v3:mug`)).toContain('priceCents');
     } finally {
       await fleet.redis.config('SET', 'min-replicas-to-write', '0');
     }
@@ -163,7 +163,7 @@ it('brings no old price back from a snapshot, even to a pod that starts afterwar
     ['first', newcomer],
     ['second', fleet.reader],
   ] as const) {
-    expect(await fleet.redis.get(`${fleet.namespace}:listing:v2:${id}`)).toContain('111111');
+    expect(await fleet.redis.get(`${fleet.namespace}:listing:v3:${id}`)).toContain('111111');
     expect(await prices([pod], `/listings/${id}`)).toEqual([5]);
   }
 });

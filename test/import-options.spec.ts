@@ -147,10 +147,8 @@ describe('filters', () => {
     expect(importer.notes).toContainEqual(expect.stringMatching(note));
   });
 
-  it('are offered for a draft', async () => {
-    expect(await refusal('listings', `${LISTINGS},status\na,kiln,ceramics,A,1,1,draft`)).toMatch(
-      /--except status=draft$/m,
-    );
+  it('are offered for a return', async () => {
+    expect(await refusal('sales', `${SALES}\na,mug,-1,${TIME}`)).toMatch(/--except quantity=-1$/m);
   });
 });
 

@@ -130,6 +130,7 @@ describe('the command', () => {
     expect(output).toMatch('Records: 5 new, 0 changed, 0 unchanged.\nDropped 2 rows');
     expect((await rows('sales')).at(-1)).toEqual({
       id: '#1005:PLATE/S',
+      buyer_id: null,
       listing_id: 'PLATE/S',
       quantity: 2,
       sold_at: new Date('2025-02-02T20:47Z'),

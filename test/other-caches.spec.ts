@@ -97,7 +97,7 @@ it('a pod that is left with a deposed primary serves no old price, then or later
   const pods = await Promise.all([1, 2].map(() => fleet.addPod({ REDIS_URL: deposed.url })));
   const [cutOff, moving] = pods as [FleetPod, FleetPod];
   await cacheOn(pods, MUG);
-  await waitUntil(() => promoted.call('EXISTS', `${fleet.namespace}:listing:v2:mug`), 'the copy');
+  await waitUntil(() => promoted.call('EXISTS', `${fleet.namespace}:listing:v3:mug`), 'the copy');
 
   await promoted.call('REPLICAOF', 'NO', 'ONE');
   for (const pod of [moving, cutOff]) {

@@ -33,12 +33,21 @@ program
   .option('--dry-run', 'check the file and change nothing')
   .option('--update', "change only the file's columns, in records that exist")
   .option('--rejects <file>', 'import the good rows, and write the others to this new file')
+  .option('--as-of <time>', 'when the export was made, so that it overwrites no newer listing')
+  .option('--archive-missing', 'archive the listings that the file lacks')
+  .option('--force', 'let --archive-missing archive over half of the listings')
   .option(
     '--map <field=Column>',
-    'take a field from that column; A+B joins two, and none ignores it',
+    'take a field, or attributes.x, from that column; A+B joins two, and none ignores it',
     repeatable,
   )
   .option('--default <field=value>', 'for a missing column or an empty cell', repeatable)
+  .option('--translate <field=from:to,...>', 'replace values, as in stock=negative:0', repeatable)
+  .option(
+    '--inherit <Key=A,B>',
+    'fill empty cells from the row above, if it has the same Key',
+    repeatable,
+  )
   .option('--only <Column=a,b>', 'keep only the rows with one of these values', repeatable)
   .option('--except <Column=a,b>', 'drop the rows with one of these values', repeatable)
   .addOption(choice('--date-order <order>', 'of dates that end with the year', 'dmy', 'mdy'))
@@ -53,8 +62,9 @@ program
 Columns, in any order, case or style:
   categories  slug, name, [trending], [attributes]
   sellers     id, name, [bio]
-  listings    id, seller_id, category, title, price or price_cents, stock, [status], [attributes]
-  sales       id, listing_id, quantity, sold_at
+  listings    id, seller_id, category, title, price or price_cents, stock, [status], [attributes],
+              [trending], [product_id], [updated_at]
+  sales       id, listing_id, quantity, sold_at, [buyer_id]
   reviews     id, listing_id, rating, reviewed_at`,
   )
   .action(async (table: TableName, file: string, options: ImportOptions) =>

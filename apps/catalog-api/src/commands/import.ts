@@ -3,6 +3,7 @@ import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { Database } from '../database/database.js';
 import { assertMigrated } from '../database/migrations.js';
+import { quoteAll } from '../import/faults.js';
 import { importCsv, type Observer, type Summary } from '../import/import.js';
 import type { ImportOptions, TableName } from '../import/options.js';
 import { readEnvironment } from '../settings/environment.js';
@@ -39,11 +40,21 @@ async function openInput(file: string): Promise<Readable> {
   return handle.createReadStream();
 }
 
-function details(summary: Summary, { rejects }: ImportOptions): string {
+function details(summary: Summary, { rejects, dryRun, archiveMissing }: ImportOptions): string {
   const counts = (['new', 'changed', 'unchanged'] as const).map(
     (kind) => `${summary[kind].toLocaleString('en-US')} ${kind}`,
   );
   const lines = [`Records: ${counts.join(', ')}.`];
+  if (summary.skipped > 0)
+    lines.push(`Skipped ${rows(summary.skipped)} older than the stored listing.`);
+  if (archiveMissing) {
+    const { count, firstIds } = summary.missing;
+    const ids =
+      count > 0 ? `: ${quoteAll(firstIds)}${count > firstIds.length ? ' and more' : ''}` : '';
+    lines.push(
+      `${dryRun ? 'Would archive' : 'Archived'} ${count.toLocaleString('en-US')} missing${ids}.`,
+    );
+  }
   if (summary.dropped > 0) lines.push(`Dropped ${rows(summary.dropped)} by --only or --except.`);
   if (summary.rejected > 0) lines.push(`Rejected ${rows(summary.rejected)}: see ${rejects}`);
   return lines.join('\n');

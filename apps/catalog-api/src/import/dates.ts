@@ -8,7 +8,7 @@ type Order = NonNullable<ImportOptions['dateOrder']>;
 const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
 const YEAR_LAST = /^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})$/;
 const FORMATS: Record<Order, string> = { dmy: 'd M', mdy: 'M d' };
-const NAMED_MONTHS = ['d MMM yyyy', 'd MMMM yyyy', 'MMM d yyyy', 'MMMM d yyyy'];
+const NAMED_MONTHS = ['d MMM yyyy', 'd MMMM yyyy', 'MMM d yyyy', 'MMMM d yyyy', 'MMM d yy'];
 const REMEMBERED_DAYS = 20_000;
 
 /** Turns the date of a time into `yyyy-mm-dd`. */
@@ -32,7 +32,10 @@ export class DateReader {
     if (parts) return parts.map((digits) => digits.padStart(2, '0')).join('-');
     const year = YEAR_LAST.exec(text)?.[1];
     if (year !== undefined) return this.yearLast(text, 'y'.repeat(year.length));
-    return NAMED_MONTHS.map((format) => inFormat(text, format)).find(Boolean);
+    const named = NAMED_MONTHS.map((format) => inFormat(text, format)).find(Boolean);
+    const dayFirst = named ? undefined : inFormat(text, 'd MMM yy');
+    if (!dayFirst || this.order) return named ?? dayFirst;
+    return new Unreadable('has a short year. If that comes last, add --date-order dmy');
   }
 
   private yearLast(text: string, year: string): string | Unreadable {

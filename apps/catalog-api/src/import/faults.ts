@@ -18,7 +18,10 @@ export class BadFileError extends Error {
   readonly faults: readonly Fault[];
 
   /** `wayIn` is a last line, with an option that gets past all the faults. */
-  constructor(fault: Fault | readonly Fault[], wayIn?: string) {
+  constructor(
+    fault: Fault | readonly Fault[],
+    readonly wayIn?: string,
+  ) {
     const faults = [fault].flat();
     const first = faults.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0)).slice(0, MAX_FAULTS);
     const lines = first.map(describe);

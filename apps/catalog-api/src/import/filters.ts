@@ -1,8 +1,8 @@
-import { parse } from 'csv-parse/sync';
 import { hasValue } from './cells.js';
-import { BadFileError, option, quote, quoteAll } from './faults.js';
+import { option, quote, quoteAll } from './faults.js';
 import type { Header, Row } from './layout.js';
-import { columnsNamed, plain } from './names.js';
+import { columnFor, valuesIn } from './lists.js';
+import { plain } from './names.js';
 import { assignment, type ImportOptions, type TableName } from './options.js';
 
 const MAX_SEEN_VALUES = 12;
@@ -23,10 +23,11 @@ export class RowFilter {
   private readonly kept = new Map<number, Set<string>>();
 
   constructor(
-    table: TableName,
+    private readonly table: TableName,
     private readonly header: Header,
-    { only = [], except = [] }: ImportOptions,
+    private readonly options: ImportOptions,
   ) {
+    const { only = [], except = [] } = options;
     for (const text of only) this.add('--only', text);
     for (const text of except) this.add('--except', text);
     header.names.forEach((name, at) => {
@@ -37,6 +38,12 @@ export class RowFilter {
 
   get columns(): number[] {
     return this.filters.map(({ index }) => index);
+  }
+
+  /** The filtered columns for which no option says what to do with an empty cell. */
+  get columnsNeedingValues(): number[] {
+    const settled = this.filters.filter(({ values }) => values.has('')).map(({ index }) => index);
+    return this.columns.filter((index) => !settled.includes(index));
   }
 
   keeps({ cells }: Row): boolean {
@@ -55,6 +62,9 @@ export class RowFilter {
 
   /** What the user should know once every row has been through. */
   *notes(): Generator<string> {
+    if (this.table === 'listings' && this.dropped > 0 && !this.options.archiveMissing) {
+      yield 'A dropped row leaves its listing as it is. To take those off sale, add --archive-missing';
+    }
     for (const { flag, index, unmatched } of this.filters) {
       const column = quote(this.header.names[index]!);
       const kept = [...this.kept.get(index)!];
@@ -78,13 +88,8 @@ export class RowFilter {
 
   /** Options of one kind for one column add up. */
   private add(flag: Filter['flag'], text: string): void {
-    const { names, line } = this.header;
     const [name, list] = assignment(flag, text, 'Status=cancelled,refunded');
-    const [index, second] = columnsNamed(names, name);
-    if (index === undefined || second !== undefined) {
-      const cause = `${flag} needs one column named ${quote(name)}. The header has ${quoteAll(names)}`;
-      throw new BadFileError({ line, cause });
-    }
+    const index = columnFor(flag, name, this.header);
     let filter = this.filters.find((each) => each.flag === flag && each.index === index);
     if (!filter)
       this.filters.push((filter = { flag, index, values: new Set(), unmatched: new Set() }));
@@ -92,16 +97,6 @@ export class RowFilter {
       filter.values.add(value);
       filter.unmatched.add(value);
     }
-  }
-}
-
-function valuesIn(flag: string, list: string): string[] {
-  try {
-    return parse(list, { trim: true, relax_quotes: true })[0] ?? [''];
-  } catch {
-    throw new Error(
-      `${flag}: ${quote(list)} has a stray quote. Quote each value as in a CSV file.`,
-    );
   }
 }
 

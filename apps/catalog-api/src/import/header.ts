@@ -35,7 +35,7 @@ export function findHeader(head: string, mapping: Mapping): Header {
   }
   const nearest = greatest(tried, ({ sources, names }) => sources.length * 1e6 + names.length);
   if (!nearest) throw new BadFileError({ cause: 'It has no header within its first 64 KiB.' });
-  throw lacking(nearest, mapping);
+  throw lacking(nearest, head, mapping);
 }
 
 function* candidates(head: string, mapping: Mapping): Generator<Header> {
@@ -69,7 +69,7 @@ function* candidates(head: string, mapping: Mapping): Generator<Header> {
   }
 }
 
-function lacking(header: Header, mapping: Mapping): BadFileError {
+function lacking(header: Header, head: string, mapping: Mapping): BadFileError {
   const missing = mapping.missingFrom(header.sources);
   const lacks = missing.map((field) => {
     const map = mapping.maps.find((each) => each.field === field);
@@ -79,7 +79,7 @@ function lacking(header: Header, mapping: Mapping): BadFileError {
   const start = header.sources.length > 0 ? 'If' : 'If that is data, the file needs a header. If';
   return new BadFileError(
     { line: header.line, cause },
-    `${start} these are the right columns, use ${optionsFor(missing, header, mapping)}`,
+    `${start} these are the right columns, use ${optionsFor(missing, header, head, mapping)}`,
   );
 }
 
@@ -97,7 +97,10 @@ function usable(header: Header, head: string, { options, defaults }: Mapping): H
       throw new Error(`--map joins only text and times. Give ${name} one column.`);
     }
   }
-  if (options.update && sources.length + defaults.length < 2) {
+  if (
+    options.update &&
+    [...sources, ...defaults].filter(({ field }) => !field.isClock).length < 2
+  ) {
     const cause = `the header names no field to update. It has ${quoteAll(names)}. Add --map FIELD=COLUMN`;
     throw new BadFileError({ line, cause });
   }

@@ -1,11 +1,11 @@
 import type { Database } from '../database/database.js';
 import { refreshRankings } from '../outbox/refresh-rankings.js';
-import { type Checked, checkRows } from './check.js';
+import { assertFewAreMissing, assertIsNoExcerpt } from './archiving.js';
+import { withAttributeFields } from './attribute-fields.js';
+import { type Checked, RowChecker } from './check.js';
 import { BadFileError, type Fault, MAX_FAULTS, quoteAll } from './faults.js';
-import { RowFilter } from './filters.js';
 import { unpack } from './gzip.js';
 import { findHeader } from './header.js';
-import { ignoredNames } from './layout.js';
 import { Mapping } from './mapping.js';
 import type { ImportOptions, TableName } from './options.js';
 import { assertNothingToLose, writeRejects } from './rejects.js';
@@ -27,7 +27,7 @@ export interface Observer {
 }
 
 export interface Summary extends Changes {
-  /** The new, changed and unchanged together. */
+  /** The new, changed, unchanged and skipped together. */
   rows: number;
   dropped: number;
   rejected: number;
@@ -49,11 +49,11 @@ export async function importCsv(
   const text = decode(unpack(bytes), options.encoding);
   const head = (await text.next()).value ?? '';
   const header = findHeader(head, mapping);
-  const filter = new RowFilter(table, header, options);
+  if (options.archiveMissing) assertIsNoExcerpt(header);
+  const checker = new RowChecker(header, mapping);
+  const { filter, reader, ignoredColumns: ignored } = checker;
   const rows = readRows(startingWith(head.slice(header.offset), text), header);
-  const checked = checkRows(rows, header, mapping, filter);
 
-  const ignored = ignoredNames(header, filter.columns);
   if (header.line > 1) observer.note(`Starting at the header on line ${header.line}.`);
   if (ignored.length > 0) observer.note(`Ignoring the columns ${quoteAll(ignored)}.`);
 
@@ -62,6 +62,7 @@ export async function importCsv(
     await tx.query('SET LOCAL jit = off');
     const staging = new StagingRepository(tx, mapping, header);
     await staging.create();
+    const checked = withAttributeFields(checker.checkAll(rows), mapping, tx);
     const faults = await stage(checked, staging, options, observer);
 
     let rejected = 0;
@@ -74,15 +75,19 @@ export async function importCsv(
       if (rejected > 0) await writeRejects(options.rejects, header, staging.refused());
     }
     for (const note of filter.notes()) observer.note(note);
-    const { reranks, ...changes } = await staging.changes();
-    const count = changes.new + changes.changed + changes.unchanged;
+    const { reranks, ...changes } = await staging.changes(reader.asOf);
+    const count = changes.new + changes.changed + changes.unchanged + changes.skipped;
+    if (options.archiveMissing) assertFewAreMissing(count, changes.missing, options);
     const summary = { ...changes, rows: count, dropped: filter.dropped, rejected };
     if (options.dryRun) return summary;
 
     let written = 0;
-    await overlap(staging.items(), async (items) => {
-      await write(tx, items, mapping, header);
-      observer.progress('written', (written += items.length));
+    await overlap(staging.writes(), async (batch) => {
+      const overtaken = await write(tx, batch, mapping, header, reader.asOf);
+      summary.changed -= overtaken.rows;
+      summary.skipped += overtaken.rows;
+      summary.missing.count -= overtaken.missing;
+      observer.progress('written', (written += batch.length));
     });
     // What is rebuilt at once must not be planned for the table as it was.
     if (changes.new > 0 || reranks) await tx.query(`ANALYZE (SKIP_LOCKED) ${table}`);
@@ -118,7 +123,9 @@ async function stage(
       observer.progress('read', (read += batch.accepted.length + batch.refused.length));
     });
   } catch (error) {
-    throw error instanceof BadFileError ? new BadFileError([...faults, ...error.faults]) : error;
+    throw error instanceof BadFileError
+      ? new BadFileError([...faults, ...error.faults], error.wayIn)
+      : error;
   }
   return faults;
 }

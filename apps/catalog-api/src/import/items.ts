@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { type Field, isOptional } from '../records/table-sql.js';
-import { type CellReader, cellReader, hasValue } from './cells.js';
+import { text as anyText } from '../records/fields.js';
+import { type Field, isClearable } from '../records/table-sql.js';
+import { type CellReader, cellReader, hasValue, NEGATIVE, translating } from './cells.js';
 import { BadFileError, Contradiction, type Fault, option, quote, Unreadable } from './faults.js';
 import { columnOf, type Header, type Row } from './layout.js';
 import type { Mapping, Setting } from './mapping.js';
-import { USUAL_DEFAULTS } from './suggestions.js';
+import { translationOf, USUAL_DEFAULTS } from './suggestions.js';
 import type { Item } from './targets.js';
 
 export interface PlacedItem {
@@ -15,6 +16,8 @@ export interface PlacedItem {
 export interface AcceptedRow extends Row, PlacedItem {}
 
 export interface RefusedRow extends Row {
+  /** Its record's, if that could be read. */
+  key?: string;
   faults: Fault[];
 }
 
@@ -36,12 +39,14 @@ export class ItemReader {
     private readonly mapping: Mapping,
     private readonly header: Header,
   ) {
-    const { table, schema } = mapping.target;
-    this.readers = table.fields.flatMap((field) => this.readerOf(field) ?? []);
-    const given = this.readers.map(
-      ({ field: { field } }) => [field, schema.shape[field]!] as const,
-    );
+    this.readers = mapping.fields.flatMap((field) => this.readerOf(field) ?? []);
+    const given = this.readers.map(({ field }) => [field.field, this.schemaOf(field)] as const);
     this.schema = z.compile(z.object(Object.fromEntries(given)));
+  }
+
+  /** When the export was made, if the options say. */
+  get asOf(): unknown {
+    return this.readers.find(({ field }) => field.isClock)?.otherwise;
   }
 
   read(row: Row): AcceptedRow | RefusedRow {
@@ -65,7 +70,9 @@ export class ItemReader {
     if (Object.values(values).some((value) => value instanceof Contradiction)) {
       throw new BadFileError(faults);
     }
-    return { line, cells, faults };
+    const { key } = this.mapping.target.table;
+    const isNamed = !error.issues.some(({ path }) => path[0] === key);
+    return { line, cells, faults, key: isNamed ? (values[key] as string) : undefined };
   }
 
   private causeOf(
@@ -81,33 +88,40 @@ export class ItemReader {
     if (value === undefined) {
       const usual = USUAL_DEFAULTS[field.name];
       const wayIn = usual ? `Add ${option('--default', `${field.name}=${usual}`)}` : dropping('');
-      return `is no value, and the column needs one. ${wayIn}`;
+      const unlessSoldOut = field.name === 'stock' ? ', or stock=0 if such rows are sold out' : '';
+      return `is no value, and the column needs one. ${wayIn}${unlessSoldOut}`;
     }
     if (field.type === 'json') return `${rule}. To ignore the column, add --map ${field.name}=`;
     // Such as a draft, a back order or a return: values that mean something, but not here.
     const cell = cells[index]!;
-    const isDeliberate = field.name === 'status' ? /^[\w -]+$/.test(cell) : /^-\d+$/.test(cell);
-    return isDeliberate ? `${rule}. ${dropping(cell)}` : rule;
+    const translation = translationOf(field, cell);
+    if (translation) return `${rule}. Add ${option('--translate', translation)}`;
+    return NEGATIVE.test(cell) ? `${rule}. ${dropping(cell)}` : rule;
   }
 
   private readerOf(field: Field): FieldReader | undefined {
     const source = this.header.sources.find((each) => each.field === field);
     const fallback = this.mapping.defaults.find((each) => each.field === field);
-    const cleared = isOptional(field) && field.initial === null ? null : undefined;
+    const cleared = isClearable(field) ? null : undefined;
     const otherwise = fallback ? (this.valueOf(fallback) ?? cleared) : cleared;
     if (!source) return fallback && { field, indexes: [], read: () => undefined, otherwise };
     const asPrice = option('--map', `price=${columnOf(this.header, field.field)}`);
-    const read = cellReader(source, this.mapping, asPrice);
+    const read = translating(cellReader(source, this.mapping, asPrice), source, this.mapping);
     return { field, indexes: source.indexes, read, otherwise };
   }
 
   /** A default is read as a cell is, but once, so that a wrong one is not blamed on every row. */
   private valueOf(setting: Setting): unknown {
-    const { name, field, text } = setting;
+    const { flag, name, field, text } = setting;
     const value = cellReader(setting, this.mapping, option('--default', `price=${text}`))([text]);
-    const { error } = this.mapping.target.schema.shape[field.field]!.safeParse(value);
-    if (!error) return value;
-    const cause = value instanceof Unreadable ? value.cause : error.issues[0]?.message;
-    throw new Error(`--default ${name}: ${quote(text)} ${cause}`);
+    const { error } = this.schemaOf(field).safeParse(value);
+    if (!error && (value !== undefined || !field.isClock)) return value;
+    const cause =
+      value instanceof Unreadable ? value.cause : (error?.issues[0]?.message ?? 'is no time');
+    throw new Error(`${flag}${field.isClock ? '' : ` ${name}`}: ${quote(text)} ${cause}`);
+  }
+
+  private schemaOf({ field }: Field): z.ZodType {
+    return this.mapping.target.schema.shape[field] ?? anyText.optional();
   }
 }

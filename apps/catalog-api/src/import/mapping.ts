@@ -12,6 +12,7 @@ export interface Input {
 
 /** An option's `field=text`. */
 export interface Setting extends Input {
+  flag: string;
   text: string;
 }
 
@@ -22,22 +23,48 @@ export interface Source extends Input {
   indexes: number[];
 }
 
-/** What `--map`, `--default` and `--update` say of a table's fields, before any file is read. */
+export const PART_OF_ATTRIBUTES = /^attributes\.(?=.)/i;
+
+/** What `--map`, `--default` and the like say of a table's fields, before any file is read. */
 export class Mapping {
+  /** The table's, and then `parts`: the single fields of `attributes` that are mapped. */
+  readonly fields: Field[];
+  readonly parts: Field[];
   readonly maps: Setting[];
   readonly defaults: Setting[];
+  readonly translations: Setting[];
   private readonly inputs: Input[];
 
   constructor(
     readonly target: Target,
     readonly options: ImportOptions,
   ) {
-    this.inputs = target.table.fields.flatMap((field) => [
+    const { fields, clock } = target.table;
+    if (!clock && (options.asOf !== undefined || options.archiveMissing)) {
+      throw new Error('--as-of and --archive-missing are only for listings.');
+    }
+    const names = (options.map ?? []).map((text) => assignment('--map', text, 'id=SKU')[0]);
+    this.parts = (fields.some(({ name }) => name === 'attributes') ? names : [])
+      .filter((name) => PART_OF_ATTRIBUTES.test(name))
+      .map((name) => ({ field: name, name, type: 'text', initial: '' }));
+    this.fields = [...fields, ...this.parts];
+    this.inputs = this.fields.flatMap((field) => [
       { name: field.name, field },
       ...(field.name === 'price_cents' ? [{ name: 'price', field }] : []),
     ]);
     this.maps = this.settings('--map', options.map, 'id=SKU');
-    this.defaults = this.settings('--default', options.default, 'stock=0');
+    this.defaults = [
+      ...this.settings(
+        '--as-of',
+        options.asOf === undefined ? [] : [`updated_at=${options.asOf}`],
+        '',
+      ),
+      ...this.settings('--default', options.default, 'stock=0'),
+      ...this.settings('--default', options.archiveMissing ? ['status=active'] : [], ''),
+    ];
+    this.translations = (options.translate ?? []).flatMap((each) =>
+      this.settings('--translate', [each], 'status=draft:archived'),
+    );
     if (this.defaults.some(({ field }) => this.isKey(field))) {
       throw new Error(`Rows cannot share a default ${target.table.key}. Use --map for it.`);
     }
@@ -51,7 +78,7 @@ export class Mapping {
   sourcesIn(names: readonly string[]): Source[] {
     // Without its sign, `Price (¢)` would pass for whole units.
     const unlessCents = names.map((name) => (name.includes('¢') ? '' : name));
-    return this.target.table.fields.flatMap((field) => {
+    return this.fields.flatMap((field) => {
       const map = this.maps.find((each) => each.field === field);
       const ways = map
         ? [[map.text], map.text.split('+')].map((parts) => ({
@@ -71,7 +98,7 @@ export class Mapping {
 
   /** The fields that need a column, and have none among `sources`. */
   missingFrom(sources: readonly Source[]): Field[] {
-    return this.target.table.fields.filter((field) => {
+    return this.fields.filter((field) => {
       const has = (inputs: readonly Input[]): boolean => inputs.some((one) => one.field === field);
       if (has(sources)) return false;
       // `--map field=` says that no column is that field.
@@ -94,7 +121,7 @@ export class Mapping {
       if (settings.some(({ field }) => field === input.field)) {
         throw new Error(`${flag} is given twice for ${input.field.name}. Leave one out.`);
       }
-      settings.push({ ...input, text });
+      settings.push({ ...input, flag, text });
     }
     return settings;
   }

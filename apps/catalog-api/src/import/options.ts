@@ -10,10 +10,19 @@ export interface ImportOptions {
   update?: boolean;
   /** The path of a new file for the refused rows. With it, the other rows are imported. */
   rejects?: string;
+  /** For listings: archives those that the file lacks. With `force`, even over half of them. */
+  archiveMissing?: boolean;
+  force?: boolean;
+  /** For listings: the `updatedAt` of rows that have none. */
+  asOf?: string;
   /** Each is `field=Column` or `field=A+B`. */
   map?: string[];
   /** Each is `field=value`. */
   default?: string[];
+  /** Each is `field=from:to,...`. */
+  translate?: string[];
+  /** Each is `Key=A,B`. */
+  inherit?: string[];
   /** Each is `Column=a,b`. */
   only?: string[];
   except?: string[];

@@ -8,6 +8,9 @@ import { countLineBreaks } from './text.js';
 
 const MAX_ROW_CHARACTERS = 1024 * 1024;
 
+/** The last lines of eBay's reports. */
+const FOOTER = /^(\d+,record\(s\) downloaded|Seller ID ?:)/i;
+
 const HOW_TO_QUOTE = 'Put the whole cell in quotes, and double each quote inside it';
 const AFTER_CLOSING = `has a quote that is not closed, or text after a closing one. ${HOW_TO_QUOTE}`;
 const CAUSES: Partial<Record<CsvErrorCode, string>> = {
@@ -104,7 +107,7 @@ function cellTidier({ lineBreak, isRejects }: Header): (cell: string) => string 
   };
 }
 
-/** Tells data from blank rows, the header's underline, and the header again in joined exports. */
+/** Tells data from blank rows, the header's underline, a footer, and the header again in joined exports. */
 function dataTest(header: Header): (cells: string[], line: number) => boolean {
   const names = header.names.map(plain);
   const used = header.sources.flatMap(({ indexes }) => indexes);
@@ -112,6 +115,7 @@ function dataTest(header: Header): (cells: string[], line: number) => boolean {
   return (cells, line) => {
     if (line === header.line || !cells.some(Boolean)) return false;
     if (line === header.line + 1 && cells.every((cell) => /^(--+)?$/.test(cell))) return false;
+    if (cells.length <= 3 && cells.length < names.length && FOOTER.test(cells.join())) return false;
     if (!cells.every(isName)) return true;
     const given = cells.map(plain);
     if (!used.every((index) => given.includes(names[index]!))) return true;

@@ -1,11 +1,13 @@
 import type { Queryable } from '../database/database.js';
+import type { Missing } from './archiving.js';
 import type { Checked } from './check.js';
 import { type Fault, MAX_FAULTS } from './faults.js';
 import { columnOf, type Header } from './layout.js';
 import type { PlacedItem, RefusedRow } from './items.js';
 import type { Mapping } from './mapping.js';
-import { changesSql, faultsSql } from './staging.sql.js';
+import { countsSql, faultsSql, FIND_MISSING, writesSql } from './staging.sql.js';
 import { joinedKeyOption } from './suggestions.js';
+import type { Item } from './targets.js';
 
 /** Over 10,000, the outbox records "all rows" once instead of each id. */
 const MAX_BATCH_ROWS = 12_000;
@@ -15,6 +17,16 @@ export interface Changes {
   new: number;
   changed: number;
   unchanged: number;
+  /** Rows that differ from a record which is newer. */
+  skipped: number;
+  missing: Missing;
+}
+
+/** A record to write or, with no item, a listing to archive. */
+export interface Write {
+  line: number;
+  key: string;
+  item: Item | null;
 }
 
 /**
@@ -39,7 +51,8 @@ export class StagingRepository {
     const ids = this.idFields.map((field) => `"${field}" text COLLATE "C"`).join(', ');
     for (const table of [
       `staged (line integer, item json, cells json, ${ids})`,
-      'refused (line integer, cells json, faults json)',
+      'refused (line integer, cells json, faults json, key text COLLATE "C")',
+      'missing (id text COLLATE "C")',
     ]) {
       await this.tx.query(`CREATE TEMPORARY TABLE ${table} ON COMMIT DROP`);
     }
@@ -58,6 +71,7 @@ export class StagingRepository {
       ['integer', ({ line }) => line],
       ['json', ({ cells }) => this.json(cells)],
       ['json', ({ faults }) => this.json(faults)],
+      ['text', ({ key }) => key],
     ]);
   }
 
@@ -72,7 +86,7 @@ export class StagingRepository {
       `, by_line AS (SELECT line, json_agg(faults) AS faults FROM faults GROUP BY line),
        moved AS (
          DELETE FROM staged USING by_line WHERE staged.line = by_line.line
-         RETURNING staged.line, cells, faults)
+         RETURNING staged.line, cells, faults, "${this.idFields[0]}")
        INSERT INTO refused TABLE moved`,
     );
     const [row] = await this.tx.query<{ count: number }>('SELECT count(*)::integer FROM refused');
@@ -80,16 +94,18 @@ export class StagingRepository {
   }
 
   /** What writing the items would do to the table as it is now, and whether to the rankings too. */
-  async changes(): Promise<Changes & { reranks: boolean }> {
-    const [changes] = await this.tx.query<Changes & { reranks: boolean }>(
-      changesSql(this.mapping.target),
-    );
-    return changes!;
+  async changes(asOf: unknown): Promise<Changes & { reranks: boolean }> {
+    const { target, options } = this.mapping;
+    const [counts] = await this.tx.query<Changes & { reranks: boolean }>(countsSql(target));
+    const [missing = { count: 0, among: 0, firstIds: [] }] = options.archiveMissing
+      ? await this.tx.query<Missing>(FIND_MISSING, [asOf])
+      : [];
+    return { ...counts!, missing };
   }
 
   /** In key order, which is how every writer locks rows, so that none can deadlock with these. */
-  items(): AsyncGenerator<PlacedItem[]> {
-    return this.batches(`SELECT line, item FROM staged ORDER BY "${this.idFields[0]}"`);
+  writes(): AsyncGenerator<Write[]> {
+    return this.batches(writesSql(this.mapping.target));
   }
 
   refused(): AsyncGenerator<RefusedRow[]> {

@@ -1,3 +1,4 @@
+import { applies } from '../records/clock-sql.js';
 import type { Field } from '../records/table-sql.js';
 import type { Target } from './targets.js';
 
@@ -32,27 +33,60 @@ export function faultsSql({ name, table }: Target, mustExist = false): string {
   return [repeats, ...unknown].join(' UNION ALL ');
 }
 
-/**
- * Counts the items that are new, changed and unchanged, and tells whether any could move a ranking. A
- * field that is left out changes nothing.
- */
-export function changesSql({ name: tableName, table: { key, fields }, rankedBy }: Target): string {
+/** Selects each item with its `kind`, and whether it `moves` a ranking. A field left out changes nothing. */
+function kindsSql({ name: tableName, table: { key, fields, clock }, rankedBy }: Target): string {
   const differs = ({ field, name, type }: Field): string => {
     // `json` has no equality, so its text is compared, as in a write.
     const as = type === 'json' ? 'text' : type;
     return `(item->'${field}' IS NOT NULL
       AND (item->>'${field}')::${as} IS DISTINCT FROM stored.${name}::${as})`;
   };
+  const data = fields.filter((field) => field !== clock && field.field !== key);
   const moves = fields.filter(({ field }) => rankedBy.includes(field)).map(differs);
-  const counts = ['new', 'changed', 'unchanged'].map(
+  const times = clock && {
+    given: `(item->>'${clock.field}')::timestamptz`,
+    stored: `stored.${clock.name}`,
+  };
+  return `
+    SELECT line, staged."${key}" AS key, item,
+      CASE WHEN stored.${key} IS NULL THEN 'new'
+        WHEN NOT (${data.map(differs).join(' OR ')}) THEN 'unchanged'
+        WHEN ${times ? applies('import', times) : 'true'} THEN 'changed' ELSE 'skipped' END AS kind,
+      ${moves.join(' OR ') || 'false'} AS moves
+    FROM staged LEFT JOIN ${tableName} AS stored ON stored.${key} = staged."${key}"
+    OFFSET 0`;
+}
+
+export function countsSql(target: Target): string {
+  const counts = ['new', 'changed', 'unchanged', 'skipped'].map(
     (kind) => `count(*) FILTER (WHERE kind = '${kind}')::integer AS "${kind}"`,
   );
   return `
-    SELECT ${counts.join(', ')}, coalesce(bool_or(moves), false) AS reranks FROM (
-      SELECT CASE WHEN stored.${key} IS NULL THEN 'new'
-        WHEN ${fields.map(differs).join(' OR ')} THEN 'changed' ELSE 'unchanged' END AS kind,
-        ${moves.join(' OR ') || 'false'} AS moves
-      FROM staged LEFT JOIN ${tableName} AS stored ON stored.${key} = staged."${key}"
-      OFFSET 0
-    ) AS kinds`;
+    SELECT ${counts.join(', ')}, coalesce(bool_or(moves AND kind <> 'skipped'), false) AS reranks
+    FROM (${kindsSql(target)}) AS kinds`;
 }
+
+/** What is to be written, in key order. An unchanged record is not even locked. A missing one has no item. */
+export function writesSql(target: Target): string {
+  return `
+    SELECT line, key, item FROM (${kindsSql(target)}) AS kinds WHERE kind IN ('new', 'changed')
+    UNION ALL SELECT 0, id, NULL FROM missing
+    ORDER BY key`;
+}
+
+/** In both of these, `$1` is when the export was made, or NULL. */
+const MAY_BE_ARCHIVED = `status = 'active' AND ${applies('import', { given: '$1::timestamptz', stored: 'updated_at' })}`;
+
+export const FIND_MISSING = `
+  WITH found AS (
+    INSERT INTO missing SELECT id FROM listings
+    WHERE ${MAY_BE_ARCHIVED} AND NOT EXISTS (SELECT FROM staged WHERE staged.id = listings.id)
+      AND NOT EXISTS (SELECT FROM refused WHERE refused.key = listings.id)
+    RETURNING id
+  )
+  SELECT (SELECT count(*) FROM found)::integer AS count,
+    (SELECT count(*) FROM listings WHERE status = 'active')::integer AS among,
+    ARRAY(SELECT id FROM found ORDER BY id LIMIT 20) AS "firstIds"`;
+
+export const ARCHIVE = `
+  UPDATE listings SET status = 'archived' WHERE id = ANY ($2) AND ${MAY_BE_ARCHIVED} RETURNING true`;

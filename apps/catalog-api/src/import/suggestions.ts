@@ -1,6 +1,9 @@
+import { parse } from 'csv-parse/sync';
 import type { Field } from '../records/table-sql.js';
+import { hasValue, NEGATIVE } from './cells.js';
 import { option } from './faults.js';
 import type { Header } from './layout.js';
+import { listOf } from './lists.js';
 import type { Mapping } from './mapping.js';
 import { plain } from './names.js';
 
@@ -15,19 +18,46 @@ const USUAL_NAMES: Record<string, RegExp[]> = {
   title: [/title/, /name/, /^(item|product)$/],
   seller_id: [/seller|vendor/],
   category: [/category/, /type/],
-  listing_id: [/listing|sku/, /productid/],
-  price_cents: [/price/],
-  stock: [/stock|inventory|qty|quantity/],
+  listing_id: [/listing|sku|customlabel/, /productid/],
+  price_cents: [/^(regular|variant|current|start|item|unit)?price/, /price/],
+  stock: [/(stock|inventory|available)(qty|quantity)?$/, /stock|inventory|qty|quantity/],
   quantity: [/quantity|qty/],
   rating: [/rating|score|stars/],
   sold_at: DATE,
   reviewed_at: DATE,
 };
-export const USUAL_DEFAULTS: Record<string, string> = { stock: '0', quantity: '1' };
+/** A shop that does not count its stock has its listings on sale. */
+export const USUAL_DEFAULTS: Record<string, string> = { stock: '1', quantity: '1' };
+
+const SAMPLE_ROWS = 50;
+/** Roughly what the values of each type look like. */
+const FORMS: Partial<Record<Field['type'], RegExp>> = {
+  bigint: /^\D{0,4}\d[\d.,\s'’]*\D{0,4}$/,
+  integer: /^[+-]?\d[\d.,\s]*$/,
+  timestamptz: /\w[-/. ]\w+,?[-/. ]\d|^\d{10}(\d{3})?$/,
+};
+const ON_SALE = /^(1|true|yes|publish(ed)?|live|enabled|visible|online|for sale|in ?stock)$/i;
 
 /** The options that would supply the missing fields. `COLUMN` stands where nothing looks right. */
-export function optionsFor(missing: readonly Field[], header: Header, mapping: Mapping): string {
-  const { names, sources } = header;
+export function optionsFor(
+  missing: readonly Field[],
+  header: Header,
+  head: string,
+  mapping: Mapping,
+): string {
+  const { names, sources, delimiter } = header;
+  const lenient = { trim: true, relax_quotes: true, skip_records_with_error: true };
+  const sample = parse(head.slice(header.offset), {
+    ...lenient,
+    delimiter,
+    from: 2,
+    to: SAMPLE_ROWS,
+  });
+  const fits = (column: string, { type }: Field): boolean => {
+    const values = sample.map((cells) => cells[names.indexOf(column)]!).filter(hasValue);
+    const fitting = values.filter((value) => FORMS[type]?.test(value) ?? true);
+    return sample.length === 0 || fitting.length > values.length / 2;
+  };
   const free = new Set(names.filter((_, at) => !sources.some((s) => s.indexes.includes(at))));
   const key = sources.find(({ field }) => mapping.isKey(field));
   let keyColumn = key && names[key.indexes[0]!];
@@ -35,16 +65,24 @@ export function optionsFor(missing: readonly Field[], header: Header, mapping: M
   const suggest = (field: Field): string => {
     const { name } = field;
     const [likely] = (USUAL_NAMES[name] ?? []).flatMap((pattern) =>
-      [...free].filter((column) => pattern.test(plain(column))),
+      [...free].filter((column) => pattern.test(plain(column)) && fits(column, field)),
     );
     if (likely !== undefined) free.delete(likely);
     else if (name in USUAL_DEFAULTS) return option('--default', `${name}=${USUAL_DEFAULTS[name]}`);
+    else if (name === 'seller_id') return option('--default', 'seller_id=SELLER');
     if (mapping.isKey(field)) keyColumn = likely;
     const column = likely ?? (/^(name|title)$/.test(name) ? keyColumn : undefined) ?? 'COLUMN';
     const isInUnits = name === 'price_cents' && !/cent|¢/i.test(column);
     return option('--map', `${isInUnits ? 'price' : name}=${column}`);
   };
   return missing.map(suggest).join(' ');
+}
+
+/** For a draft or a back order, which must not be dropped: its listing would stay on sale as it was. */
+export function translationOf({ name }: Field, cell: string): string | undefined {
+  if (name === 'stock' && NEGATIVE.test(cell)) return 'stock=negative:0';
+  if (name !== 'status') return undefined;
+  return `status=${listOf([`${cell}:${ON_SALE.test(cell) ? 'active' : 'archived'}`])}`;
 }
 
 /** For a key that repeats: the lines of an order differ by their listing. */

@@ -26,8 +26,8 @@ export interface Target {
 export const TARGETS: Record<TableName, Target> = {
   categories: target('categories', categoriesTable, categorySchema),
   sellers: target('sellers', sellersTable, sellerSchema),
-  listings: target('listings', listingsTable, listingSchema, ['category', 'status']),
-  sales: target('sales', salesTable, saleSchema, ['listingId', 'quantity', 'soldAt']),
+  listings: target('listings', listingsTable, listingSchema, ['category', 'status', 'trending']),
+  sales: target('sales', salesTable, saleSchema, ['listingId', 'quantity', 'soldAt', 'buyerId']),
   reviews: target('reviews', reviewsTable, reviewSchema, ['listingId', 'rating', 'reviewedAt']),
 };
 

@@ -6,11 +6,17 @@ import type { ImportOptions } from './options.js';
 
 const CLOCK = String.raw`(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([AP])M)?`;
 const OFFSET = String.raw`(Z|UTC|GMT)?(?:([+-]\d\d)(?::?(\d\d))?)?`;
-const TIME = new RegExp(String.raw`^([^:]{6,20}?)(?:(?:T|,?\s+)${CLOCK}\s*${OFFSET})?$`, 'i');
+const SHORT_NAME = String.raw`(?![AP]M$)([A-Z]{2,5})`;
+const TIME = new RegExp(
+  String.raw`^([^:]{6,20}?)(?:(?:T|,?\s+)${CLOCK}\s*(?:${OFFSET}|${SHORT_NAME}))?$`,
+  'i',
+);
 /** Seconds or milliseconds, from 2001 to 2033. Other numbers may be dates without their marks. */
 const UNIX_TIME = /^1\d{9}(\d{3})?$/;
 /** ICU also knows abbreviations, but its BST is in Bangladesh. */
 const ZONE_NAME = /\/|^(UTC|GMT)$|^UTC[+-]/i;
+/** Each knows the short names of its own part of the world. */
+const LOCALES = ['en-US', 'en-GB', 'en-AU', 'en-IN', 'en-CA', 'en-ZA', 'en-SG', 'ja-JP', 'pt-BR'];
 const REMEMBERED_DAYS = 20_000;
 
 const NO_TIME = new Unreadable('must be a time, such as 2025-01-31 09:30:00+01:00');
@@ -26,6 +32,18 @@ export class TimeReader {
     memoMethod: (date) => {
       const first = this.exactOffset(`${date}T00:00:00`);
       return typeof first === 'string' && first === this.exactOffset(`${date}T23:59:59`) && first;
+    },
+  });
+
+  /** The offsets that the zone has on each day, by their short names. */
+  private readonly namedOffsets = new LRUCache<string, Map<string | null, string>>({
+    max: REMEMBERED_DAYS,
+    memoMethod: (date) => {
+      const day = DateTime.fromISO(date, { zone: this.zone });
+      const times = LOCALES.flatMap((locale) =>
+        [day, day.endOf('day')].map((each) => each.setLocale(locale)),
+      );
+      return new Map(times.map((time) => [time.offsetNameShort, time.toFormat('ZZ')]));
     },
   });
 
@@ -45,16 +63,30 @@ export class TimeReader {
     const parts = TIME.exec(cell);
     if (!parts) return NO_TIME;
     const [, day, hour = '0', minute = '00', second = '00', fraction, half] = parts;
-    const [utc, offsetHours, offsetMinutes = '00'] = parts.slice(7);
+    const [utc, offsetHours, offsetMinutes = '00', shortName] = parts.slice(7);
     const date = this.dates.read(day!) ?? NO_TIME;
     if (date instanceof Unreadable) return date;
     const clock = (half ? hourOfDay(hour, half) : hour).padStart(2, '0');
     const local = `${date}T${clock}:${minute}:${second}`;
 
     const stated = offsetHours ? `${offsetHours}:${offsetMinutes}` : utc && 'Z';
-    const offset = stated ?? this.offsetAt(date, local);
+    const offset =
+      stated ??
+      (shortName ? this.offsetNamed(shortName.toUpperCase(), date) : this.offsetAt(date, local));
     if (offset instanceof Unreadable) return offset;
     return `${local}${fraction ? `.${fraction}` : ''}${offset}`;
+  }
+
+  /** A short name can mean several zones, so it counts only as one of `--timezone`'s own. */
+  private offsetNamed(name: string, date: string): string | Unreadable {
+    const offset = this.zone && this.namedOffsets.memo(date).get(name);
+    if (offset) return offset;
+    const cause = this.zone
+      ? `is in ${name}, which ${this.zone.name} is not on that day`
+      : `is in ${name}, and short names can mean several zones`;
+    return new Unreadable(
+      `${cause}. Name its zone, as in --timezone America/Los_Angeles for PST and PDT`,
+    );
   }
 
   private offsetAt(date: string, local: string): string | Unreadable {

@@ -2,41 +2,60 @@ import type { Queryable } from '../database/database.js';
 import { UnknownReferencesError } from '../records/table.js';
 import { BadFileError } from './faults.js';
 import { columnOf, type Header } from './layout.js';
-import type { PlacedItem } from './items.js';
 import type { Mapping } from './mapping.js';
-import type { Item, Target } from './targets.js';
+import type { Write } from './staging.repository.js';
+import { ARCHIVE } from './staging.sql.js';
 
-/** Writes checked items with the statements of the write routes. */
+/** How many of a batch's writes a newer one has overtaken since the check. */
+export interface Overtaken {
+  rows: number;
+  missing: number;
+}
+
+/** Writes checked items with the statements of the write routes, and archives what is missing. */
 export async function write(
   tx: Queryable,
-  batch: readonly PlacedItem[],
-  { target, options }: Mapping,
+  batch: readonly Write[],
+  mapping: Mapping,
   header: Header,
-): Promise<void> {
-  const items = batch.map(({ item }) => item);
+  asOf: unknown,
+): Promise<Overtaken> {
+  const rows = batch.filter(({ item }) => item);
+  const missing = batch.filter(({ item }) => !item).map(({ key }) => key);
+  if (missing.length === 0) return { rows: await writeRows(tx, rows, mapping, header), missing: 0 };
+
+  // Two statements would each take their locks in key order, but not together.
+  const lock = 'SELECT FROM listings WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE';
+  await tx.query(lock, [batch.map(({ key }) => key)]);
+  const archived = await tx.query(ARCHIVE, [asOf, missing]);
+  return {
+    rows: await writeRows(tx, rows, mapping, header),
+    missing: missing.length - archived.length,
+  };
+}
+
+async function writeRows(
+  tx: Queryable,
+  rows: readonly Write[],
+  { target: { table }, options }: Mapping,
+  header: Header,
+): Promise<number> {
+  const items = rows.map(({ item }) => item!);
   try {
-    await (options.update ? update(tx, target, items) : target.table.upsert(tx, items));
+    const { skipped = 0 } = await table[options.update ? 'patchMany' : 'upsert'](
+      tx,
+      items,
+      'import',
+    );
+    return skipped;
   } catch (error) {
     if (!(error instanceof UnknownReferencesError)) throw error;
     // What these refer to was deleted after the check.
     const faults = error.references.map(({ index, field, detail }) => ({
-      line: batch[index!]!.line,
+      line: rows[index!]!.line,
       column: columnOf(header, field),
       cause: detail,
     }));
     throw new BadFileError(faults);
-  }
-}
-
-async function update(tx: Queryable, { name, table }: Target, items: Item[]): Promise<void> {
-  await table.patchMany(tx, items as Record<string, NonNullable<unknown>>[]);
-  // That has locked the rows, but takes a null for a field that is left out.
-  for (const { field, name: column } of table.fields) {
-    const keys = items.filter((item) => item[field] === null).map((item) => item[table.key]);
-    if (keys.length === 0) continue;
-    await tx.query(
-      `UPDATE ${name} SET ${column} = NULL WHERE ${table.key} = ANY ($1) AND ${column} IS NOT NULL`,
-      [keys],
-    );
   }
 }
