@@ -1,6 +1,6 @@
 import { waitUntil } from '#local-stack';
 import { defineCache } from './core/definition.js';
-import { Fleet, readAs, testOnRedis, TOPOLOGIES, useFleet } from './testing/fleet.js';
+import { Fleet, readAs, testOnRedis, STORES, useFleet } from './testing/fleet.js';
 import { Source } from './testing/source.js';
 
 const base = { key: (id: number) => [id], tags: () => ['shop'], fresh: '1m' } as const;
@@ -8,7 +8,7 @@ const strict = defineCache<number>({ name: 'strict', ...base, near: false });
 const near = defineCache<number>({ name: 'near', ...base });
 const stale = defineCache<number>({ name: 'stale', ...base, staleUntil: '1h' });
 
-describe.each(Object.entries(TOPOLOGIES))('get and set, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('get and set, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(startServer);
@@ -137,7 +137,7 @@ describe.each(Object.entries(TOPOLOGIES))('get and set, on %s', (_, startServer)
 
 describe('set, on a full Redis', () => {
   let fleet: Fleet;
-  useFleet(TOPOLOGIES['one Redis'], (made) => (fleet = made));
+  useFleet(STORES['one Redis'], (made) => (fleet = made));
 
   test('rejects, takes no more room, and still ends the old value', async () => {
     const [pod, other] = await fleet.start(2);

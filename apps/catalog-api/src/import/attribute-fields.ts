@@ -9,7 +9,7 @@ export async function* withAttributeFields(
   { parts, target: { name: tableName, table } }: Mapping,
   tx: Queryable,
 ): AsyncGenerator<Checked> {
-  if (parts.length === 0) return void (yield* batches);
+  if (parts.length === 0) return yield* batches;
   const select = `SELECT ${table.key} AS key, attributes FROM ${tableName} WHERE ${table.key} = ANY ($1)`;
   for await (const { accepted, refused } of batches) {
     const keys = accepted.map(({ item }) => item[table.key]);

@@ -1,5 +1,5 @@
 import { waitUntil } from '#local-stack';
-import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet } from '../testing/fleet.js';
+import { Fleet, testOnRedis, times, STORES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
@@ -9,7 +9,7 @@ const stale = { key, fresh: '1m', staleUntil: '1h', loadTimeout: '30s' } as cons
 const ranking = defineCache<number>({ name: 'ranking', ...stale, warm: [99] });
 const capped = defineCache<number>({ name: 'capped', ...stale, maxFleetLoads: 2 });
 
-describe.each(Object.entries(TOPOLOGIES))('the caps on loads, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('the caps on loads, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(startServer);

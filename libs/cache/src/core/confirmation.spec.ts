@@ -1,11 +1,11 @@
-import { Fleet, times, TOPOLOGIES, useFleet } from '../testing/fleet.js';
+import { Fleet, times, STORES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
 const price = defineCache({ name: 'price', fresh: '10m', near: false });
 const profile = defineCache({ name: 'profile', fresh: '10m' });
 
-describe.each(Object.entries(TOPOLOGIES))('confirming a copy, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('confirming a copy, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   useFleet(startServer, (made) => ([fleet, source] = [made, new Source()]));

@@ -1,12 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { Fleet, times, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
+import { Fleet, times, STORES, useFleet, type Pod } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
 const tenant = new AsyncLocalStorage<string>();
 const orders = defineCache<string>({ name: 'orders', key: (name) => [name], fresh: '1m' });
 
-describe.each(Object.entries(TOPOLOGIES))("a loader's async context, on %s", (_, startServer) => {
+describe.each(Object.entries(STORES))("a loader's async context, on %s", (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   useFleet(startServer, (made) => ([fleet, source] = [made, new Source()]));

@@ -1,4 +1,4 @@
-import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet } from '../testing/fleet.js';
+import { Fleet, testOnRedis, times, STORES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
@@ -7,7 +7,7 @@ const price = defineCache({ name: 'price', key, fresh: '10m' });
 const ranking = defineCache({ name: 'ranking', key, fresh: '10m', staleUntil: '1h' });
 const outcome = (read: Promise<unknown>) => read.catch((error) => error);
 
-describe.each(Object.entries(TOPOLOGIES))('a healthy source, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('a healthy source, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(startServer);

@@ -1,4 +1,4 @@
-import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
+import { Fleet, testOnRedis, times, STORES, useFleet, type Pod } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache, type CacheDefinition } from './definition.js';
 
@@ -7,7 +7,7 @@ const profile = defineCache({ name: 'profile', fresh: '10m' });
 const ranking = defineCache({ name: 'ranking', fresh: '10m', staleUntil: '1h' });
 const distrusting = { storeTrustLeft: () => 0 };
 
-describe.each(Object.entries(TOPOLOGIES))('once trust in the store ends, on %s', (_, start) => {
+describe.each(Object.entries(STORES))('once trust in the store ends, on %s', (_, start) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(start);

@@ -1,6 +1,6 @@
 import { waitUntil } from '#local-stack';
 import type { StampedeCache } from '../stampede-cache.js';
-import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet } from '../testing/fleet.js';
+import { Fleet, testOnRedis, times, STORES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 import { CacheUnavailableError } from './errors.js';
@@ -10,7 +10,7 @@ const slow = defineCache({ name: 'slow', fresh: '10m', loadTimeout: '30s' });
 const strict = defineCache({ name: 'strict', fresh: '10m', near: false, tags: () => ['tag'] });
 const outcome = (read: Promise<unknown>) => read.catch((error) => error);
 
-describe.each(Object.entries(TOPOLOGIES))('loads that go wrong, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('loads that go wrong, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(startServer);

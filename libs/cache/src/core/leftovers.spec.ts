@@ -1,4 +1,4 @@
-import { Fleet, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
+import { Fleet, STORES, useFleet, type Pod } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
@@ -6,12 +6,10 @@ const priceAt = (version: number) =>
   defineCache({ name: 'price', version, fresh: '10m', near: false });
 const [previous, price, next] = [priceAt(1), priceAt(2), priceAt(3)];
 
-const topologies = Object.entries(TOPOLOGIES).filter(([, startServer]) => startServer);
-
-describe.each(topologies)('what others leave in Redis, on %s', (_, startServer) => {
+describe('what others leave in Redis', () => {
   let fleet: Fleet;
   let source: Source;
-  useFleet(startServer, (made) => ([fleet, source] = [made, new Source()]));
+  useFleet(STORES['one Redis'], (made) => ([fleet, source] = [made, new Source()]));
   const read = ({ cache }: Pod, definition = price) =>
     cache.getOrLoad(definition, undefined, source.load);
 

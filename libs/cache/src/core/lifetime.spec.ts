@@ -1,4 +1,4 @@
-import { Fleet, testOnRedis, times, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
+import { Fleet, testOnRedis, times, STORES, useFleet, type Pod } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
@@ -8,7 +8,7 @@ const base = { fresh: '10m', lifetime } as const;
 const token = defineCache<void, Token>({ name: 'token', ...base });
 const stale = defineCache<void, Token>({ name: 'stale', ...base, staleUntil: '1h' });
 
-describe.each(Object.entries(TOPOLOGIES))('lifetime, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('lifetime, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(startServer);

@@ -1,10 +1,10 @@
-import { Fleet, TOPOLOGIES, useFleet } from '../testing/fleet.js';
+import { Fleet, STORES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
 const ranking = defineCache({ name: 'ranking', fresh: '10m', staleUntil: '1h' });
 
-describe.each(Object.entries(TOPOLOGIES))('a refresh, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('a refresh, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   useFleet(startServer, (made) => ([fleet, source] = [made, new Source()]));

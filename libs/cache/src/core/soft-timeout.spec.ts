@@ -1,10 +1,10 @@
-import { Fleet, TOPOLOGIES, useFleet, type Pod } from '../testing/fleet.js';
+import { Fleet, STORES, useFleet, type Pod } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 
 const feed = defineCache({ name: 'feed', fresh: '1m', staleUntil: '1h', softTimeout: '100ms' });
 
-describe.each(Object.entries(TOPOLOGIES))('a soft timeout, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('a soft timeout, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   let pods: Pod[];

@@ -1,11 +1,11 @@
-import { Fleet, testOnRedis, TOPOLOGIES, useFleet } from '../testing/fleet.js';
+import { Fleet, testOnRedis, STORES, useFleet } from '../testing/fleet.js';
 import { Source } from '../testing/source.js';
 import { defineCache } from './definition.js';
 import type { KeySegment } from './key.js';
 
 const profile = defineCache<void, any>({ name: 'profile', fresh: '10m' });
 
-describe.each(Object.entries(TOPOLOGIES))('keys and values, on %s', (_, startServer) => {
+describe.each(Object.entries(STORES))('keys and values, on %s', (_, startServer) => {
   let fleet: Fleet;
   let source: Source;
   const onRedis = testOnRedis(startServer);

@@ -126,11 +126,14 @@ class FleetOfOne extends Fleet {
   }
 }
 
+/** For what the core decides alike, however many servers hold the keys. */
+export const STORES = { 'one Redis': () => startRedis(), 'no Redis': undefined };
+
+/** For what rests on slots, scripts and broadcasts, which differ from one topology to the next. */
 export const TOPOLOGIES = {
-  'one Redis': () => startRedis(),
+  ...STORES,
   'Redis Cluster': () => startRedisCluster(),
   Sentinel: () => startRedisSentinel(),
-  'no Redis': undefined,
 };
 
 type StartServer = () => Promise<{ url: string; stop(): Promise<void> }>;
