@@ -11,6 +11,9 @@ BEGIN
   LOOP
     EXECUTE format('ALTER PUBLICATION %I DROP TABLE cache_outbox', publication);
   END LOOP;
+EXCEPTION WHEN insufficient_privilege THEN
+  RAISE 'Have the owner of the publication run this, and migrate again: ALTER PUBLICATION % DROP TABLE cache_outbox',
+    quote_ident(publication);
 END
 $$;
 

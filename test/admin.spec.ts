@@ -59,7 +59,7 @@ test('inspects an entry by its whole key or its last part, and loads nothing', a
       buildMs: expect.any(Number),
     });
   }
-  const absent = { key: whole('seller:v1:ghost'), state: 'absent', locked: false };
+  const absent = { key: whole('seller:v2:ghost'), state: 'absent', locked: false };
   expect(await inspect('seller', 'ghost')).toEqual(absent);
   await redis.set(`{${absent.key}}:lock`, 'holder ', 'PX', 60_000);
   expect(await inspect('seller', 'ghost')).toEqual({ ...absent, locked: true });
@@ -101,7 +101,7 @@ test('deleting an unknown category leaves the rankings as they are', async () =>
 
 test('a mistyped or foreign key is refused, and changes nothing', async () => {
   await tierOf('/listings/mug');
-  for (const query of ['key=', 'id=mug', 'key=a,b', 'key=*', `key=${whole('seller:v1:mug')}`]) {
+  for (const query of ['key=', 'id=mug', 'key=a,b', 'key=*', `key=${whole('seller:v2:mug')}`]) {
     await app.admin.delete(`/admin/cache/listing?${query}`).expect(400);
   }
   for (const key of ['7days', 'ceramics:7d', whole('trending:v3:7d')]) {

@@ -16,6 +16,21 @@ const ROWS = [
 
 const servers = useServers();
 
+it("names the statement to run if the log is in another role's publication", async () => {
+  const url = await servers.postgres.createDatabase();
+  const database = new Database({ url, poolMax: 1 });
+  servers.dependants.add(() => database.close());
+  await database.query("CREATE ROLE app LOGIN PASSWORD 'app'");
+  await database.query('GRANT ALL ON SCHEMA public TO app');
+  const DATABASE_URL = url.replace(/postgres:\w+@/, 'app:app@');
+  const released = { dir: 'migrations', migrationsTable: 'pgmigrations', count: 8 };
+  await runner({ databaseUrl: DATABASE_URL, direction: 'up', log: () => {}, ...released });
+  await database.query('CREATE PUBLICATION feed FOR TABLE listings, cache_outbox');
+  const { stderr } = await catalog(['migrate'], { DATABASE_URL });
+  await database.query(/ALTER PUBLICATION feed .+/.exec(stderr)![0]);
+  expect(await catalog(['migrate'], { DATABASE_URL })).toMatchObject({ exitCode: 0 });
+});
+
 it.each([
   ['0.1.0', 3],
   ['0.2.0', 8],

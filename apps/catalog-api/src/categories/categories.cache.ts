@@ -4,7 +4,7 @@ import type { CategoryList } from './categories.schemas.js';
 
 export const categoriesCache = defineCache<void, CategoryList>({
   name: 'categories',
-  version: 2,
+  version: 3,
   fresh: '1h',
   loadTimeout: RECORD_LOAD_TIMEOUT,
   maxWait: MAX_WAIT,

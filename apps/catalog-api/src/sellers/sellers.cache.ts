@@ -5,6 +5,7 @@ import type { StoredSeller } from './sellers.schemas.js';
 
 export const sellerCache = defineCache<IdParams, StoredSeller>({
   name: 'seller',
+  version: 2,
   key: ({ id }) => [id],
   fresh: '10m',
   loadTimeout: RECORD_LOAD_TIMEOUT,

@@ -128,7 +128,7 @@ export class Load implements Wanted {
       const [now, isAble] = [deps.clock.now(), deps.reachesSource()];
       if (!isAble) this.call?.endTurn();
       // A slow rebuild is worth more than the wait for its lock to lapse, since nobody is kept waiting.
-      if (!isAble && !policy.servesStale) return void this.release(0);
+      if (!isAble && !(policy.servesStale && this.isRebuild)) return void this.release(0);
       if (!isAble || now < dueAt) return this.keepRenewing(dueAt);
       this.keepRenewing(now + LOCK_RENEWAL);
       deps.store.renew(this.key, this.plan.loadId).catch(reportStoreFailure);

@@ -22,18 +22,19 @@ describe('a process that has lost its source', () => {
     [sick, healthy] = [await fleet.pod({ reachesSource: () => isReached }), await fleet.pod()];
   });
 
-  test.each([price, defineCache<string>({ ...price, maxFleetLoads: 1 })])(
-    'gives up the lock and turn that it has, and takes no more: %#',
-    async (definition) => {
-      await hang(sick.cache.getOrLoad(definition, 'before', stuck));
-      isReached = false;
-      await hang(sick.cache.getOrLoad(definition, 'after', stuck));
-      await fleet.elapse(100);
-      expect(await fleet.keys()).not.toContainEqual(expect.stringContaining(':lock'));
-      const ids = ['before', 'after'];
-      expect(await healthy.cache.getOrLoadMany(definition, ids, (all) => all)).toEqual(ids);
-    },
-  );
+  test.each([
+    price,
+    defineCache<string>({ ...price, maxFleetLoads: 1 }),
+    defineCache<string>({ ...price, staleUntil: '1h' }),
+  ])('gives up the lock and turn that it has, and takes no more: %#', async (definition) => {
+    await hang(sick.cache.getOrLoad(definition, 'before', stuck));
+    isReached = false;
+    await hang(sick.cache.getOrLoad(definition, 'after', stuck));
+    await fleet.elapse(100);
+    expect(await fleet.keys()).not.toContainEqual(expect.stringContaining(':lock'));
+    const ids = ['before', 'after'];
+    expect(await healthy.cache.getOrLoadMany(definition, ids, (all) => all)).toEqual(ids);
+  });
 
   test('still loads for its own callers', async () => {
     isReached = false;

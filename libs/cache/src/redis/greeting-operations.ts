@@ -17,17 +17,16 @@ export const PROBE = defineOperation({
 `,
 });
 
-/** Gives the namespace's stamp, and counts a change in it if `isChange`. See `Lineage`. */
+/** Raises the count in the namespace's stamp, and gives the stamp. See `Lineage`. */
 export const NAMESPACE_STAMP = defineOperation({
   name: 'lineage',
   keys: ['key'],
-  parameters: ['lineage', 'seen', 'isChange'],
+  parameters: ['lineage', 'seen'],
   body: `
   local value = namespaceStamp(key, '${STAMP_LIFE}', lineage, seen)
-  if isChange == '0' then return value end
-  local token, expiry, changes = string.match(value, '^([^/]*)/?([^/]*)/?(%d*)')
+  local token, expiry, count = string.match(value, '^([^/]*)/?([^/]*)/?(%d*)')
   local life = redis.call('PTTL', key)
-  value = token .. '/' .. expiry .. '/' .. ((tonumber(changes) or 0) + 1)
+  value = token .. '/' .. expiry .. '/' .. ((tonumber(count) or 0) + 1)
   redis.call('DEL', key)
   redis.call('SET', key, value, 'PX', life)
   return value

@@ -143,6 +143,20 @@ describe('on a Redis that is tampered with', () => {
     },
   );
 
+  test('an old copy is voided even if the process that invalidated has gone', async () => {
+    const server = await startRedis();
+    const reader = await open(server);
+    await reader.getOrLoad(tagged, undefined, () => 'old');
+    for (const key of await server.call<string[]>('KEYS', '*'))
+      await server.call('COPY', key, key, 'DB', '1');
+    await twoPingsOf(server);
+    const writer = await open(server);
+    await writer.invalidate(tagged, undefined);
+    await writer.close();
+    await server.call('SWAPDB', '0', '1');
+    expect(await reader.getOrLoad(tagged, undefined, () => 'new')).toBe('new');
+  });
+
   test('a server that tells no id is warned of once, however often it is met', async () => {
     const server = await startRedis({ args: ['--rename-command', 'INFO', ''] });
     const warnings: string[] = [];

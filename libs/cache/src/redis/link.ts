@@ -75,7 +75,7 @@ export class Link {
         this.execute([{ operation: PROBE, keys: [beside(anchor, 'probe')], args: [] }]),
       readStamp: async (anchor, { next, seen }) => {
         const call = { operation: NAMESPACE_STAMP, keys: [beside(anchor, 'stamp')] };
-        return (await this.execute([{ ...call, args: [next, seen, 0] }]))[0] as string;
+        return (await this.execute([{ ...call, args: [next, seen] }]))[0] as string;
       },
       startOver: () => {
         warn?.(NO_ID_WARNING);
@@ -114,14 +114,15 @@ export class Link {
     });
   }
 
-  /** To be called with each change, so that data from before it shows as old. It never rejects. */
+  /** Makes data from before a change show as old, without waiting for a ping. It never rejects. */
   countChange(key: string): Promise<unknown> {
     const { calls, primaries } = this;
     const anchor = primaries.anchorNear(key);
     return calls.share(anchor, () => {
-      const { next, seen } = primaries.lineageOf(anchor);
-      return calls.run(NAMESPACE_STAMP, [beside(anchor, 'stamp')], [next, seen, 1]).then(
-        (stamp) => primaries.of(anchor)?.follow(stamp as string),
+      const lineage = primaries.lineageOf(anchor);
+      const args = [lineage.next, lineage.seen] as const;
+      return calls.run(NAMESPACE_STAMP, [beside(anchor, 'stamp')], args).then(
+        (stamp) => lineage.keepCount(stamp as string),
         () => undefined,
       );
     });

@@ -9,7 +9,7 @@ export interface PrimaryOptions {
   readonly clock: Clock;
   /** Rejects unless the server runs the cache's commands. */
   readonly probe: () => Promise<unknown>;
-  /** Gives the namespace's stamp on this server, making it if it is missing or behind. */
+  /** Counts on the namespace's stamp on this server and gives it, making it if it is missing or behind. */
   readonly readStamp: (lineage: Lineage) => Promise<string>;
   readonly onIdentityChange: () => void;
   /** Voids all that a server holds, since it tells no id. */
@@ -76,14 +76,6 @@ export class Primary {
   /** Resolves once the server has told its id, and has shown that it takes the cache's commands. */
   greet(): Promise<void> {
     return (this.greeting ??= this.identifyAndProbe().finally(() => (this.greeting = undefined)));
-  }
-
-  /** Takes in a stamp that the server has just given. */
-  follow(stamp: string): void {
-    this.lineage.follow(stamp);
-    // A server with no id may be swapped for another behind its proxy, which must not continue its line.
-    if (this.replicationId === NO_ID) this.lineage.next = '';
-    if (this.replicationId) this.setIdentity(this.replicationId + this.lineage.name);
   }
 
   /** For a connection whose replies can no longer be believed, or do not come. */
@@ -155,6 +147,14 @@ export class Primary {
     const id = await this.readId();
     if (id !== this.replicationId) this.identify(id);
     void reading.then((stamp) => stamp && id === this.replicationId && this.follow(stamp));
+  }
+
+  /** Takes in a stamp that the server has just given. */
+  private follow(stamp: string): void {
+    this.lineage.follow(stamp);
+    // A server with no id may be swapped for another behind its proxy, which must not continue its line.
+    if (this.replicationId === NO_ID) this.lineage.next = '';
+    if (this.replicationId) this.setIdentity(this.replicationId + this.lineage.name);
   }
 
   /** It has no identity until its stamp has been read. */

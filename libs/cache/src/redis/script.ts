@@ -67,10 +67,10 @@ local function namespaceStamp(key, life, lineage, seen)
   local value = stamp(key, life, lineage)
   if value == seen then return value end
   local form = '^(~?([^~/]*)~?(%d*)[^/]*)/?[^/]*/?(%d*)'
-  local token, name, generation, changes = string.match(value, form)
-  local seenToken, seenName, seenGeneration, seenChanges = string.match(seen, form)
+  local token, name, generation, count = string.match(value, form)
+  local seenToken, seenName, seenGeneration, seenCount = string.match(seen, form)
   local function number(digits) return tonumber(digits) or 0 end
-  local isBehind = token == seenToken and number(changes) < number(seenChanges)
+  local isBehind = token == seenToken and number(count) < number(seenCount)
     or token ~= seenToken and name == seenName and number(generation) <= number(seenGeneration)
   if not isBehind then return value end
   redis.call('DEL', key)
