@@ -56,14 +56,13 @@ describe('PATCH /listings', () => {
       { id: 'p2', stock: 0, status: 'archived' },
       { id: 'p3' },
     ];
-    const version = () => rows(`SELECT xmin::text FROM listings WHERE id = 'p3'`);
-    const untouched = await version();
     await patch(changes).expect(200, { written: 3, skipped: 0 });
     expect(await many('p1', 'p2', 'p3')).toEqual(
-      changes.map((change, at) => ({ ...before[at], ...change })),
+      changes.map((change, at) => ({ ...before[at], ...change, updatedAt: expect.any(String) })),
     );
-    expect(await version()).toEqual(untouched);
-    await patch([]).expect(200, { written: 0 });
+    // An unchanged write advances the time, so that an older one cannot undo it.
+    expect((await many('p3'))[0].updatedAt > before[2].updatedAt).toBe(true);
+    await patch([]).expect(200, { written: 0, skipped: 0 });
   });
 
   it.each([

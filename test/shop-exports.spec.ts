@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { split } from 'shlex';
+import { blocked, hold } from './support/locks.js';
 import { LISTINGS, SALES, useImporter } from './support/import.js';
 import { useServers } from './support/servers.js';
 
@@ -200,6 +201,20 @@ describe('orders', () => {
     },
   );
 
+  it('are refused if a line stands apart from the one that has its status', async () => {
+    const lines = ['1,a,paid', '2,b,paid', '1,c,'].map((line) => `${line},mug,1,1735689600`);
+    const file = ['Order,id,State,listing_id,quantity,sold_at', ...lines].join('\n');
+    const inherit = ['Order=State'];
+    expect(await refusal('sales', file, { inherit, only: ['State=paid'] })).toMatch(/line 4.*Sort/);
+    expect(await load('sales', file, { inherit, only: ['State=paid,'] })).toBe(3);
+  });
+
+  it('are never told to take their SKU alone for their id', async () => {
+    expect(await refusal('sales', sample('shopify-orders'))).toMatch(
+      "--map id=Name --map 'listing_id=Lineitem sku'",
+    );
+  });
+
   it('inherit nothing across a row that does not fit', async () => {
     const file =
       'Order,id,listing_id,quantity,sold_at,State\n1,a,mug,1,1735689600,paid,x\n1,b,mug,1,1735689600,';
@@ -231,7 +246,7 @@ it('suggests columns that fit their values, and a stock that leaves listings on 
 
 it('suggests options that take a draft and an oversold listing off sale', async () => {
   const file = (a: string, b: string) =>
-    `${LISTINGS},status\na,kiln,ceramics,A,1,${a}\nb,kiln,ceramics,B,1,${b}\nc,kiln,ceramics,C,1,1,Published`;
+    `${LISTINGS},status\na,kiln,ceramics,A,1,${a}\nb,kiln,ceramics,B,1,${b}\nc,kiln,ceramics,C,1,1,Available`;
   await followSuggestions('listings', file('5,active', '5,active'));
   await followSuggestions('listings', file('5,draft', '-1,active'));
   expect(await valuesOf('listings', 'stock', 'status')).toEqual([
@@ -272,9 +287,11 @@ it('makes slugs of names, and never one for two', async () => {
       expect.stringMatching(/^long-name.{55}$/),
     ]),
   );
-  await followSuggestions('categories', 'name\nC++ books\nC# books', options);
+  await followSuggestions('categories', 'name\nHats/Caps\n"Hats, Caps"\nHats > Caps', options);
+  for (const name of ['C++ books', 'C# books', '女装 T恤', '男装 T恤'])
+    expect(await importer.run('categories', `name\n${name}`, options)).toMatchObject({ new: 1 });
   expect((await valuesOf('categories', 'slug')).flat()).toEqual(
-    expect.arrayContaining(['c-books', 'c-books-2']),
+    expect.arrayContaining(['hats-caps', 'hats-caps-2', 'hats-caps-3']),
   );
 });
 
@@ -296,4 +313,14 @@ it('fills one attribute, keeps the others, and holds them to their limit', async
   expect(JSON.stringify((await rows('listings'))[0]!.attributes)).toBe(
     '{"image":"new.jpg","emoji":"☕"}',
   );
+});
+
+it('keeps an attribute that is written while the import waits for its row', async () => {
+  const commit = await hold(importer.database, `UPDATE listings SET attributes = '{"emoji":"🍵"}'`);
+  const options = { update: true, map: ['attributes.image=Photo'] };
+  const importing = importer.run('listings', 'id,Photo\nmug,new.jpg', options);
+  await blocked(importer.database, 1);
+  await commit();
+  await importing;
+  expect((await rows('listings'))[0]!.attributes).toEqual({ emoji: '🍵', image: 'new.jpg' });
 });

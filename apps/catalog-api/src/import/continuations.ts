@@ -22,12 +22,14 @@ export class Continuations {
   /** The columns that may hold a group's name, and those in which an empty cell would then mislead. */
   private readonly keys: number[];
   private readonly needed: number[];
+  /** Those in which an empty cell is taken for a value: by a filter, or as "on sale". */
+  private readonly deciding: number[];
   private above: Row | undefined;
   private refusedAbove: Row | undefined;
 
   constructor(
     private readonly header: Header,
-    { options, target }: Mapping,
+    { options, target, defaults }: Mapping,
     filtered: readonly number[],
   ) {
     this.rules = (options.inherit ?? []).map((text) => {
@@ -51,6 +53,13 @@ export class Continuations {
       SHARED_FIELDS.test(name) ? indexes[0]! : [],
     );
     this.needed = [...new Set([...filtered, ...firstParts])];
+    const flags = ['status', 'trending'].filter(
+      (flag) => !defaults.some(({ name }) => name === flag),
+    );
+    this.deciding = [
+      ...filtered,
+      ...header.sources.flatMap(({ name, indexes }) => (flags.includes(name) ? indexes : [])),
+    ];
   }
 
   get columns(): number[] {
@@ -74,7 +83,15 @@ export class Continuations {
       return { line: row.line, cause: `continues line ${refusedAbove.line}, which is refused` };
     }
     [this.above, this.refusedAbove] = [row, undefined];
-    if (!above) return undefined;
+    if (above) this.inherit(row, above);
+    for (const { key, inherited } of this.rules) {
+      const empty = inherited.find((at) => this.deciding.includes(at) && !hasValue(row.cells[at]!));
+      if (empty !== undefined && hasValue(row.cells[key]!)) this.refuseStray(row, key, empty);
+    }
+    return undefined;
+  }
+
+  private inherit(row: Row, above: Row): void {
     const continues = (key: number): boolean =>
       hasValue(row.cells[key]!) &&
       (row.cells[key] === above.cells[key] || this.namesRowAbove(key, row, above));
@@ -87,7 +104,6 @@ export class Continuations {
     }
     const key = this.needed.some(isLacking) ? this.keys.find(continues) : undefined;
     if (key !== undefined) this.refuse(row, key, this.needed.filter(isLacking));
-    return undefined;
   }
 
   /** A parent has no `Parent` itself, and its first variation names it by its id. */
@@ -95,6 +111,14 @@ export class Continuations {
     const [id] = this.header.sources;
     const isNamed = id?.indexes.some((at) => above.cells[at] === row.cells[key]) ?? false;
     return isNamed && !hasValue(above.cells[key]!);
+  }
+
+  private refuseStray({ line }: Row, key: number, empty: number): never {
+    const { names } = this.header;
+    const cause = `is empty, and the row above gives it no value. Sort the file so that rows with the same ${quote(names[key]!)} follow the one that has it`;
+    const wayOut =
+      'If the cell is meant to be empty, name the empty value in its filter, or give its field a --default';
+    throw new BadFileError({ line, column: names[empty], cause }, wayOut);
   }
 
   /** The whole file, since a filter would drop or keep such rows without a word. */

@@ -13,6 +13,7 @@ interface Filter {
   index: number;
   values: Set<string>;
   unmatched: Set<string>;
+  hasMetEmpty?: boolean;
 }
 
 /** Applies `--only` and `--except`, and notices where cancelled orders may have slipped through. */
@@ -48,8 +49,10 @@ export class RowFilter {
 
   keeps({ cells }: Row): boolean {
     let isKept = true;
-    for (const { flag, index, values, unmatched } of this.filters) {
+    for (const filter of this.filters) {
+      const { flag, index, values, unmatched } = filter;
       const value = folded(cells[index]!);
+      if (value === '' && !values.has(value)) filter.hasMetEmpty = true;
       unmatched.delete(value);
       if (values.has(value) !== (flag === '--only')) isKept = false;
     }
@@ -65,7 +68,7 @@ export class RowFilter {
     if (this.table === 'listings' && this.dropped > 0 && !this.options.archiveMissing) {
       yield 'A dropped row leaves its listing as it is. To take those off sale, add --archive-missing';
     }
-    for (const { flag, index, unmatched } of this.filters) {
+    for (const { flag, index, unmatched, hasMetEmpty } of this.filters) {
       const column = quote(this.header.names[index]!);
       const kept = [...this.kept.get(index)!];
       if (unmatched.size > 0) {
@@ -74,6 +77,9 @@ export class RowFilter {
       }
       if (flag === '--except' && kept.includes('')) {
         yield `--except kept the rows with no value in ${column}. Are they lines of a dropped order?`;
+      }
+      if (flag === '--only' && hasMetEmpty) {
+        yield `--only dropped the rows with no value in ${column}. If they continue the row above, add --inherit`;
       }
     }
     for (const [index, seen] of this.kept) {

@@ -11,6 +11,7 @@ import type { ImportOptions, TableName } from './options.js';
 import { assertNothingToLose, writeRejects } from './rejects.js';
 import { readRows } from './rows.js';
 import { type Changes, StagingRepository } from './staging.repository.js';
+import { statusAdvice } from './suggestions.js';
 import { TARGETS } from './targets.js';
 import { decode, startingWith } from './text.js';
 import { write } from './write.js';
@@ -56,6 +57,8 @@ export async function importCsv(
 
   if (header.line > 1) observer.note(`Starting at the header on line ${header.line}.`);
   if (ignored.length > 0) observer.note(`Ignoring the columns ${quoteAll(ignored)}.`);
+  const advice = statusAdvice(ignored, header, mapping);
+  if (advice) observer.note(advice);
 
   return database.transaction(async (tx) => {
     // These statements are just large enough for Postgres to compile each anew, which never pays.

@@ -5,7 +5,7 @@ import { type CellReader, cellReader, hasValue, NEGATIVE, translating } from './
 import { BadFileError, Contradiction, type Fault, option, quote, Unreadable } from './faults.js';
 import { columnOf, type Header, type Row } from './layout.js';
 import type { Mapping, Setting } from './mapping.js';
-import { translationOf, USUAL_DEFAULTS } from './suggestions.js';
+import { translationsFor, USUAL_DEFAULTS } from './suggestions.js';
 import type { Item } from './targets.js';
 
 export interface PlacedItem {
@@ -94,8 +94,8 @@ export class ItemReader {
     if (field.type === 'json') return `${rule}. To ignore the column, add --map ${field.name}=`;
     // Such as a draft, a back order or a return: values that mean something, but not here.
     const cell = cells[index]!;
-    const translation = translationOf(field, cell);
-    if (translation) return `${rule}. Add ${option('--translate', translation)}`;
+    const translation = translationsFor(field, cell);
+    if (translation) return `${rule}. Add ${translation}`;
     return NEGATIVE.test(cell) ? `${rule}. ${dropping(cell)}` : rule;
   }
 

@@ -16,7 +16,10 @@ export function slugReader(field: string): (text: string) => string | Unreadable
     const owner = owners.get(made) ?? text;
     owners.set(made, owner);
     if (owner.toLowerCase() === text.toLowerCase()) return made;
-    const translate = option('--translate', `${field}=${listOf([`${text}:${made}-2`])}`);
+    const translate = option(
+      '--translate',
+      `${field}=${listOf([`${text}:${made}-${known.size + 1}`])}`,
+    );
     return new Unreadable(
       `makes the same slug as ${quote(owner)}. Give it its own, as in ${translate}`,
     );
@@ -24,10 +27,11 @@ export function slugReader(field: string): (text: string) => string | Unreadable
   return (text) => known.get(text) ?? known.set(text, read(text)).get(text)!;
 }
 
-/** A name that does not fit, or has no Latin form, is told from others by its hash. */
+/** A name that does not fit, or that loses a part as `陶器 A` and `C++` do, is told from others by its hash. */
 function slugOf(name: string): string {
   const words = slugify(name, { decamelize: false });
-  if (words !== '' && words.length <= LONGEST_SLUG) return words;
+  const isWhole = name.match(/[\p{L}+#]/gu)?.every((character) => slugify(character)) ?? true;
+  if (isWhole && words !== '' && words.length <= LONGEST_SLUG) return words;
   const end = hash('sha1', name.toLowerCase()).slice(0, HASH_LENGTH);
   return [words.slice(0, LONGEST_SLUG - HASH_LENGTH - 1), end].filter(Boolean).join('-');
 }

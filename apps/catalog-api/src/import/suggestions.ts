@@ -17,7 +17,7 @@ const USUAL_NAMES: Record<string, RegExp[]> = {
   name: [/name/, /title/],
   title: [/title/, /name/, /^(item|product)$/],
   seller_id: [/seller|vendor/],
-  category: [/category/, /type/],
+  category: [/categor/, /type/],
   listing_id: [/listing|sku|customlabel/, /productid/],
   price_cents: [/^(regular|variant|current|start|item|unit)?price/, /price/],
   stock: [/(stock|inventory|available)(qty|quantity)?$/, /stock|inventory|qty|quantity/],
@@ -26,6 +26,12 @@ const USUAL_NAMES: Record<string, RegExp[]> = {
   sold_at: DATE,
   reviewed_at: DATE,
 };
+/** Many sales have one SKU, so each export would replace the sales of the last. */
+const EVENT_ID = [
+  /^(sale|review|transaction|line(item)?)(id|no)$/,
+  /^order|^name$/,
+  /(?<!listing|product|item)id$/,
+];
 /** A shop that does not count its stock has its listings on sale. */
 export const USUAL_DEFAULTS: Record<string, string> = { stock: '1', quantity: '1' };
 
@@ -37,6 +43,8 @@ const FORMS: Partial<Record<Field['type'], RegExp>> = {
   timestamptz: /\w[-/. ]\w+,?[-/. ]\d|^\d{10}(\d{3})?$/,
 };
 const ON_SALE = /^(1|true|yes|publish(ed)?|live|enabled|visible|online|for sale|in ?stock)$/i;
+const OFF_SALE =
+  /^(0|-1|false|no|draft|unpublished|inactive|disabled|hidden|private|expired|ended|deleted)$/i;
 
 /** The options that would supply the missing fields. `COLUMN` stands where nothing looks right. */
 export function optionsFor(
@@ -64,7 +72,8 @@ export function optionsFor(
 
   const suggest = (field: Field): string => {
     const { name } = field;
-    const [likely] = (USUAL_NAMES[name] ?? []).flatMap((pattern) =>
+    const isEventId = name === 'id' && /^(sales|reviews)$/.test(mapping.target.name);
+    const [likely] = (isEventId ? EVENT_ID : (USUAL_NAMES[name] ?? [])).flatMap((pattern) =>
       [...free].filter((column) => pattern.test(plain(column)) && fits(column, field)),
     );
     if (likely !== undefined) free.delete(likely);
@@ -79,10 +88,15 @@ export function optionsFor(
 }
 
 /** For a draft or a back order, which must not be dropped: its listing would stay on sale as it was. */
-export function translationOf({ name }: Field, cell: string): string | undefined {
-  if (name === 'stock' && NEGATIVE.test(cell)) return 'stock=negative:0';
+export function translationsFor({ name }: Field, cell: string): string | undefined {
+  if (name === 'stock' && NEGATIVE.test(cell)) return option('--translate', 'stock=negative:0');
   if (name !== 'status') return undefined;
-  return `status=${listOf([`${cell}:${ON_SALE.test(cell) ? 'active' : 'archived'}`])}`;
+  const to = (status: string): string =>
+    option('--translate', `status=${listOf([`${cell}:${status}`])}`);
+  if (OFF_SALE.test(cell)) return to('archived');
+  return ON_SALE.test(cell)
+    ? to('active')
+    : `${to('active')}, or ${to('archived')} if it is off sale`;
 }
 
 /** For a key that repeats: the lines of an order differ by their listing. */
@@ -93,4 +107,16 @@ export function joinedKeyOption({ names, sources }: Header): string | undefined 
     '--map',
     `id=${[...key.indexes, ...listing.indexes].map((at) => names[at]).join('+')}`,
   );
+}
+
+/** For a product export that marks its drafts in a column which is not called `status`. */
+export function statusAdvice(
+  ignored: readonly string[],
+  { sources }: Header,
+  { target }: Mapping,
+): string | undefined {
+  const column = ignored.find((name) => /^(published|state|active|enabled)$/.test(plain(name)));
+  if (!column || target.name !== 'listings' || sources.some(({ name }) => name === 'status'))
+    return undefined;
+  return `Drafts go on sale too. To keep them off, add ${option('--map', `status=${column}`)}`;
 }

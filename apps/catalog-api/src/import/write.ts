@@ -1,5 +1,6 @@
 import type { Queryable } from '../database/database.js';
 import { UnknownReferencesError } from '../records/table.js';
+import { fillAttributes } from './attribute-fields.js';
 import { BadFileError } from './faults.js';
 import { columnOf, type Header } from './layout.js';
 import type { Mapping } from './mapping.js';
@@ -37,10 +38,15 @@ export async function write(
 async function writeRows(
   tx: Queryable,
   rows: readonly Write[],
-  { target: { table }, options }: Mapping,
+  mapping: Mapping,
   header: Header,
 ): Promise<number> {
+  const {
+    target: { table },
+    options,
+  } = mapping;
   const items = rows.map(({ item }) => item!);
+  await fillAttributes(items, mapping, tx, 'FOR NO KEY UPDATE');
   try {
     const { skipped = 0 } = await table[options.update ? 'patchMany' : 'upsert'](
       tx,

@@ -104,7 +104,7 @@ it('fills an empty database with a lively marketplace of the size asked for', as
   expect(Math.min(...growth)).toBeLessThan(0.75);
 
   expect(await count(`pg_class WHERE relname = 'sales' AND relallvisible > 0`)).toBe(1);
-  expect(await count(`pg_stats WHERE tablename = 'sales'`)).toBe(4);
+  expect(await count(`pg_stats WHERE tablename = 'sales'`)).toBe(5);
 });
 
 it('writes the same rows every time', async () => {
