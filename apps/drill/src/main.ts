@@ -1,5 +1,4 @@
 import { Command } from 'commander';
-import { writeOption } from './harness/command-line.js';
 import { incidentCommand } from './incident/command.js';
 
 // Each command is imported when it runs, so that none pays for the modules of another.
@@ -14,10 +13,9 @@ program
   .description(
     'check that three pods never serve an outdated listing, even as their servers change',
   )
-  .argument('[parts...]', 'races, home, sentinel, cluster, move or restart (default: all)')
+  .argument('[parts...]', 'short names of the parts to run, such as races (default: all)')
   .option('--operations <N>', 'reads and writes in the races', '100000')
   .option('--seed <N>', 'decides the choices of the writers, the readers and the stalls', '1')
-  .addOption(writeOption())
   .action(async (parts: string[], flags: object) =>
     (await import('./history/run.js')).run({ ...flags, parts }),
   );
@@ -26,17 +24,13 @@ program
   .command('faults')
   .description('break Redis, Postgres, pods and clocks under traffic, and check what is promised')
   .argument('[names...]', 'scenarios, or their first word, such as redis (default: all)')
-  .addOption(writeOption())
-  .action(async (names: string[], { write = false }: { write?: boolean }) =>
-    (await import('./faults/run.js')).runFaults(names, write),
-  );
+  .action(async (names: string[]) => (await import('./faults/run.js')).runFaults(names));
 
 program
   .command('soak')
   .description('inflict random faults, and check for outdated prices and growing memory')
   .option('--duration <time>', 'how long, such as 90s or 10m', '10m')
   .option('--seed <N>', 'decides the faults, their order and their lengths', '1')
-  .addOption(writeOption())
   .action(async (flags: object) => (await import('./faults/run.js')).runSoak(flags));
 
 program
@@ -47,7 +41,6 @@ program
   .option('--seconds <N>', 'length of a turn', '1')
   .option('--against <peers...>', 'the peers to run, such as bentocache (default: all)')
   .option('--profile <dir>', 'have our contender write a V8 .cpuprofile there')
-  .addOption(writeOption().conflicts(['against', 'profile']))
   .action(async (rows: string[], flags: object) =>
     (await import('./bench/run.js')).run({ ...flags, rows }),
   );

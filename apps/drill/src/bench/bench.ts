@@ -56,20 +56,15 @@ export class Bench {
   }
 
   /** Starts the service as shipped, and waits out the rebuilds that seeding has asked for. */
-  async startService({ corsOrigin = '' } = {}): Promise<Pod> {
+  async startService(): Promise<Pod> {
     const args = [...this.profilerFlags(), pathOf(SERVICE), 'serve'];
-    const pod = await this.stack.startPod({ CORS_ORIGINS: corsOrigin }, args);
+    const pod = await this.stack.startPod({}, args);
     await waitUntil(
       async () => (await this.stack.sql.query('SELECT FROM cache_outbox LIMIT 1')).rowCount === 0,
       'the outbox to empty',
     );
-    await this.call(pod, 'POST /admin/cache/trending/refresh', {});
+    await this.stack.client.call(pod, 'POST /admin/cache/trending/refresh', {});
     return pod;
-  }
-
-  /** Calls a route, given as `POST /sales`, with the admin token. Rejects unless it succeeds. */
-  async call(pod: Pod, route: string, body?: object): Promise<void> {
-    await this.stack.client.call(pod, route, body);
   }
 
   /** Warms each contender up, then gives them turns. The order flips each round, to cancel drift. */

@@ -10,17 +10,10 @@ export type Sample = Readonly<Record<string, number>>;
 /** Each contender's samples, in the order of the rounds. */
 export type Series = Record<string, Sample[]>;
 
-/** A figure that compares two contenders. */
-export interface Ratio extends Figure {
-  readonly column: string;
-  readonly between: readonly [above: string, below: string];
-  readonly isToBestPeer?: boolean;
-}
-
 /** What a row gives: its samples, and the figures that are worked out from them. */
 export interface Measurement {
   readonly series: Series;
-  readonly ratios: readonly (Ratio | Figure)[];
+  readonly ratios: readonly Figure[];
 }
 
 export function medianOf(samples: readonly Sample[], column: string): number {
@@ -31,15 +24,14 @@ export function medianOf(samples: readonly Sample[], column: string): number {
 export function ratio(
   series: Series,
   column: string,
-  between: Ratio['between'],
+  [above, below]: readonly [string, string],
   target: Target = {},
-): Ratio {
-  const [above, below] = between;
+): Figure {
   const perRound = series[above]!.map(
     (sample, round) => sample[column]! / series[below]![round]![column]!,
   );
   const value = median(perRound) ?? Number.NaN;
-  return { label: `${column}, ${above} ÷ ${below}`, value, column, between, ...target };
+  return { label: `${column}, ${above} ÷ ${below}`, value, ...target };
 }
 
 /** How many times our `cost` each of `peers` has, the cheapest first. The target is for that one. */
@@ -48,9 +40,9 @@ export function leadOverPeers(
   cost: string,
   peers: readonly string[],
   target?: Target,
-): Ratio[] {
+): Figure[] {
   const leads = peers.map((peer) => ratio(series, cost, [peer, OURS]));
   return sort(leads, ({ value }) => value).map((lead, rank) =>
-    rank === 0 ? { ...lead, ...target, isToBestPeer: true } : lead,
+    rank === 0 ? { ...lead, ...target } : lead,
   );
 }

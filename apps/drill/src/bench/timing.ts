@@ -1,9 +1,3 @@
-export async function millisecondsOf(work: () => Promise<unknown>): Promise<number> {
-  const startedAt = performance.now();
-  await work();
-  return performance.now() - startedAt;
-}
-
 /** Repeats a step, at least once, until `seconds` have passed. Gives each step's result. */
 export async function repeatFor<Result>(
   seconds: number,

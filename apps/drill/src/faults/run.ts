@@ -1,7 +1,7 @@
+import { markdownTable } from 'markdown-table';
 import ms from 'ms';
 import { z } from 'zod';
-import { Page, type Table } from '../figures/page.js';
-import { SUMMARY_COLUMNS, summaryLine } from '../figures/summary.js';
+import { formatNumber } from '../figures/figure.js';
 import { parseOptions, seed } from '../harness/command-line.js';
 import { Fleet } from './fleet.js';
 import { type Fault, SCENARIOS } from './scenarios.js';
@@ -11,12 +11,6 @@ import { soak } from './soak.js';
 const SOAK_SIZE: Size = { ...FULL, pods: 3, scale: SMALL.scale, outageMs: 6000 };
 const DURATION_RANGE = 'must be from 10s to 24h, with its unit';
 
-const TABLE: Table = {
-  part: 'faults',
-  columns: SUMMARY_COLUMNS,
-  names: [...Object.keys(SCENARIOS), 'soak'],
-};
-
 const soakFlags = z.object({
   duration: z
     .string()
@@ -24,10 +18,9 @@ const soakFlags = z.object({
     .transform((text) => ms(text as ms.StringValue))
     .pipe(z.number(DURATION_RANGE).min(ms('10s'), DURATION_RANGE).max(ms('24h'), DURATION_RANGE)),
   seed,
-  write: z.boolean().default(false),
 });
 
-export async function runFaults(names: readonly string[], write: boolean): Promise<void> {
+export async function runFaults(names: readonly string[]): Promise<void> {
   const all = Object.keys(SCENARIOS);
   const means = (name: string, scenario: string): boolean => `${scenario}-`.startsWith(`${name}-`);
   const unknown = names.find((name) => !all.some((scenario) => means(name, scenario)));
@@ -37,27 +30,30 @@ export async function runFaults(names: readonly string[], write: boolean): Promi
   const chosen = Object.entries(SCENARIOS).filter(
     ([scenario]) => names.length === 0 || names.some((name) => means(name, scenario)),
   );
-  await play(FULL, chosen, write);
+  await play(FULL, chosen);
 }
 
 export async function runSoak(flags: unknown): Promise<void> {
-  const { duration: durationMs, seed, write } = parseOptions(soakFlags, flags);
-  await play(SOAK_SIZE, [['soak', soak({ durationMs, seed })]], write);
+  const { duration: durationMs, seed } = parseOptions(soakFlags, flags);
+  await play(SOAK_SIZE, [['soak', soak({ durationMs, seed })]]);
 }
 
-/** Reports each scenario as it ends. */
-async function play(size: Size, faults: readonly [string, Fault][], write: boolean): Promise<void> {
-  const page = write ? await Page.open() : undefined;
+/** Reports each scenario as it ends, and then all in a line each. */
+async function play(size: Size, faults: readonly [string, Fault][]): Promise<void> {
   console.log('Starting Postgres and Redis, with demo data\n');
   const fleet = await Fleet.start(size);
+  const summary = [['Scenario', 'Promises', 'Result']];
   try {
     for (const [name, fault] of faults) {
       console.log(`### ${name}: ${fault.story}\n`);
       const findings = await fleet.play(fault.play);
       findings.print();
-      await page?.replaceLines(TABLE, name, [summaryLine(fault, findings)]);
+      const shown = findings.figures.filter(({ label }) => fault.shows.includes(label));
+      const results = shown.map(({ label, value }) => `${label}: ${formatNumber(value)}`);
+      summary.push([name, findings.broken().length > 0 ? 'Broken' : 'Held', results.join('. ')]);
     }
   } finally {
     await fleet.stop();
   }
+  console.log(markdownTable(summary));
 }

@@ -1,4 +1,3 @@
-import type { Summary } from '../figures/summary.js';
 import type { Scenario } from './fleet.js';
 import { OUTAGES } from './outages.js';
 import { coldStart, longTail } from './scenarios/cold-cache.js';
@@ -12,7 +11,10 @@ import { redisFails } from './scenarios/redis-down.js';
 import { rollingRestart } from './scenarios/rolling-restart.js';
 import { wrongClocks } from './scenarios/wrong-clock.js';
 
-export interface Fault extends Summary {
+export interface Fault {
+  readonly story: string;
+  /** The labels of the one or two figures that decide it. */
+  readonly shows: readonly [string, string?];
   readonly play: Scenario;
 }
 

@@ -3,8 +3,6 @@ import { markdownTable } from 'markdown-table';
 export interface Target {
   readonly atLeast?: number;
   readonly atMost?: number;
-  /** A higher figure to strive for. Falling short of it is no miss. */
-  readonly aim?: number;
   /** How far past `atMost` a time may go, because the machine was seen to add that much. */
   readonly allowance?: number;
 }
@@ -15,7 +13,7 @@ export interface Figure extends Target {
   readonly value: number;
 }
 
-export function hasTarget({ atLeast, atMost }: Target): boolean {
+function hasTarget({ atLeast, atMost }: Target): boolean {
   return atLeast !== undefined || atMost !== undefined;
 }
 
@@ -34,28 +32,22 @@ export function formatNumber(value: number): string {
 }
 
 /** In Markdown, and bold if it misses its target. */
-export function formatValue(figure: Figure): string {
+function formatValue(figure: Figure): string {
   return isMissed(figure) ? `**${formatNumber(figure.value)}**` : formatNumber(figure.value);
 }
 
-export function formatTarget({ atLeast, atMost, aim, allowance }: Target): string {
+export function formatTarget({ atLeast, atMost, allowance }: Target): string {
   if (atLeast === atMost) return `${atLeast ?? ''}`;
   return [
     atLeast !== undefined && `≥ ${atLeast}`,
     atMost !== undefined && `≤ ${atMost}`,
     allowance !== undefined && `+ ${formatNumber(allowance)} for the machine`,
-    aim !== undefined && `(aim ${aim})`,
   ]
     .filter(Boolean)
     .join(' ');
 }
 
-export const FIGURE_COLUMNS = ['Figure', 'Measured', 'Target'];
-
-export function cellsOf(figure: Figure): string[] {
-  return [figure.label, formatValue(figure), formatTarget(figure)];
-}
-
 export function tabulate(figures: readonly Figure[]): string {
-  return markdownTable([FIGURE_COLUMNS, ...figures.map(cellsOf)], { align: ['l', 'r', 'r'] });
+  const lines = figures.map((figure) => [figure.label, formatValue(figure), formatTarget(figure)]);
+  return markdownTable([['Figure', 'Measured', 'Target'], ...lines], { align: ['l', 'r', 'r'] });
 }

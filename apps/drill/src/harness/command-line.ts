@@ -1,4 +1,3 @@
-import { Option } from 'commander';
 import { z } from 'zod';
 
 export const seed = z.coerce
@@ -6,10 +5,6 @@ export const seed = z.coerce
   .int()
   .min(1)
   .max(2 ** 31 - 1);
-
-export function writeOption(): Option {
-  return new Option('--write', 'put the results in docs/figures.md');
-}
 
 /** Throws an error that names each bad option. */
 export function parseOptions<Options>(schema: z.ZodType<Options>, input: unknown): Options {

@@ -1,11 +1,8 @@
 import { z } from 'zod';
 import type { Findings } from '../figures/findings.js';
-import { Page } from '../figures/page.js';
-import { SUMMARY_COLUMNS, summaryLine } from '../figures/summary.js';
 import { parseOptions, seed } from '../harness/command-line.js';
 import { type RaceOptions, runRaces } from './races.js';
 import { runThrough } from './through-upheaval.js';
-import { READS, WRONG_READS } from './verdict.js';
 
 type Part = [story: string, play: (options: RaceOptions) => Promise<Findings>];
 
@@ -31,19 +28,15 @@ const commandLine = z.object({
   parts: z.array(z.enum(names)),
   operations: z.coerce.number().int().min(100).max(10_000_000),
   seed,
-  write: z.boolean().optional(),
 });
 
 /** Reports each part as it ends. */
 export async function run(input: unknown): Promise<void> {
-  const { parts, write, ...options } = parseOptions(commandLine, input);
-  const page = write ? await Page.open() : undefined;
+  const { parts, ...options } = parseOptions(commandLine, input);
   for (const name of parts.length > 0 ? parts : names) {
     const [story, play] = PARTS[name]!;
     console.log(`### ${name}: ${story} (seed ${options.seed})\n`);
     const findings = await play(options);
     findings.print();
-    const line = summaryLine({ story, shows: [READS, WRONG_READS] }, findings);
-    await page?.replaceLines({ part: 'history', columns: SUMMARY_COLUMNS, names }, name, [line]);
   }
 }

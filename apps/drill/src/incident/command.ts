@@ -1,7 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import ms from 'ms';
 import { z } from 'zod';
-import { writeOption } from '../harness/command-line.js';
 import { type DrillOptions, STAGES } from './stages.js';
 
 function parsedBy(schema: z.ZodType<number>, expected: string): (text: string) => number {
@@ -38,7 +37,6 @@ export const incidentCommand: Command = new Command('incident')
   .addOption(
     new Option('--stages <names...>', 'what to run').choices(stages).default(stages, 'all'),
   )
-  .addOption(writeOption().conflicts(['stages', 'fresh']))
   .action(async (options: DrillOptions, command: Command) => {
     if (options.fresh !== undefined && options.duration < 2 * options.fresh) {
       command.error('error: to see entries expire, --duration must be at least twice --fresh');

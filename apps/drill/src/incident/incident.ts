@@ -1,8 +1,6 @@
-import { writeFile } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import { groups, quantile } from 'd3-array';
 import { markdownTable } from 'markdown-table';
-import { DOCS, Page } from '../figures/page.js';
 import { readSetting } from '../figures/setting.js';
 import { Stack } from '../harness/stack.js';
 import { AggregateLog, LOG_SETTINGS } from './aggregate-log.js';
@@ -18,8 +16,7 @@ const NOTABLE_LATENESS_MS = 50;
 
 /** Runs the stages and reports them. */
 export async function runIncident(options: DrillOptions): Promise<void> {
-  const load = describeLoad(options);
-  const setup = `${load} ${(await readSetting()).hardware}`;
+  const setup = `${describeLoad(options)} ${(await readSetting()).hardware}`;
   console.log(setup);
   progress('Starting Postgres and Redis, and seeding');
   const postgres = { ...LOG_SETTINGS, max_connections: connectionsFor(options.pods) };
@@ -36,10 +33,6 @@ export async function runIncident(options: DrillOptions): Promise<void> {
   if (findings.figures.length > 0) findings.print();
   const report = await writeReport({ setup, verdict, episodes, chart });
   console.log(`Report: ${pathToFileURL(report).href}`);
-
-  if (!options.write) return;
-  await (await Page.open()).replace('incident', `${table}\n\n${load} ${verdict}`);
-  await writeFile(new URL('images/incident.svg', DOCS), chart);
 }
 
 function describeLoad({ pods, rate, duration, scale, fresh }: DrillOptions): string {

@@ -26,8 +26,6 @@ export interface DrillOptions {
   readonly scale: number;
   /** If given, entries are fresh for this many seconds, and the drill only watches them expire. */
   readonly fresh?: number;
-  /** Whether the page of figures gets the table and the chart. */
-  readonly write?: boolean;
 }
 
 export function freshMsOf({ fresh }: DrillOptions): number {

@@ -1,5 +1,4 @@
 // One cache, called as a library in a process of its own. HTTP only starts a turn and reports it.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { Injectable, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
@@ -12,7 +11,6 @@ import {
   createCache,
   defineCache,
   registerMetrics,
-  richCodec,
   StampedeCache,
   StampedeCacheModule,
 } from '#cache';
@@ -31,24 +29,15 @@ export interface Workload {
   readonly forgetful?: boolean;
   /** The calls invalidate their keys, and read nothing. */
   readonly removing?: boolean;
-  /** How ours is called, if not by `getOrLoad` on plain JSON. */
-  readonly via?: 'method' | 'codec';
+  /** How ours is called, if not by `getOrLoad`. */
+  readonly via?: 'method';
 }
 
 export interface LibrarySetup extends Workload {
   readonly contender: LibraryPeer | typeof OURS | 'lru-cache';
 }
 
-export interface Arrival {
-  readonly ranLoader: boolean;
-  /** From the loader's return, in whichever process, to this caller having the value. */
-  readonly afterMs: number;
-}
-
 const CALLS_PER_CLOCK_READ = 50;
-/** Long enough for a second process to find the lock taken. */
-const SLOW_LOAD_MS = 30;
-const SLOW_PREFIX = 'slow-';
 const RECORD = {
   id: 'mug-1',
   sellerId: 'shop-1',
@@ -88,7 +77,6 @@ async function readThrough(load: Read): Promise<Contender> {
     fresh: '1h',
     near: tier === 'memory',
     nearBytes: forgetful ? 1 : undefined,
-    ...(via === 'codec' && { codec: richCodec() }),
   });
   if (via === 'method') return throughMethod(definition, load);
 
@@ -119,9 +107,9 @@ async function throughMethod(definition: CacheDefinition<string>, load: Read): P
   return { read: (key) => records.find(key), remove: (key) => cache.invalidate(definition, key) };
 }
 
-const { read, remove } = await readThrough((key) => {
+const { read, remove } = await readThrough(() => {
   loads++;
-  return key.startsWith(SLOW_PREFIX) ? loadSlowly() : Promise.resolve({ ...RECORD });
+  return Promise.resolve({ ...RECORD });
 });
 
 async function callRepeatedly(): Promise<void> {
@@ -148,25 +136,8 @@ async function takeTurn(seconds: number): Promise<number> {
   return called;
 }
 
-/** The monotonic clock, which the processes of a machine share. */
-function machineMs(): number {
-  return Number(process.hrtime.bigint()) / 1e6;
-}
-
-async function loadSlowly(): Promise<object> {
-  await sleep(SLOW_LOAD_MS);
-  return { pid: process.pid, at: machineMs() };
-}
-
-async function arrive(key: string): Promise<Arrival> {
-  const { pid, at } = (await read(SLOW_PREFIX + key)) as { pid: number; at: number };
-  return { ranLoader: pid === process.pid, afterMs: machineMs() - at };
-}
-
 for (const key of keys) {
   if (!isDeepStrictEqual(await read(key), RECORD)) throw new Error(`${contender} changed ${key}`);
 }
 
-await serveTurns(takeTurn)
-  .get<{ Params: { key: string } }>('/arrive/:key', ({ params }) => arrive(params.key))
-  .listen({ port: PORT, host: HOST });
+await serveTurns(takeTurn).listen({ port: PORT, host: HOST });

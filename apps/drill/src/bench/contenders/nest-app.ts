@@ -1,6 +1,5 @@
 // The Nest app around a contender's route, which is the same for ours, the peers and the limit.
 import compress from '@fastify/compress';
-import cors from '@fastify/cors';
 import {
   type DynamicModule,
   Controller,
@@ -27,15 +26,13 @@ export interface AppSetup {
   /** The service, which the loader asks. */
   readonly origin: string;
   readonly compresses: boolean;
-  /** On Fastify only. */
-  readonly corsOrigin?: string;
   /** With a class-validator DTO, a global guard and an interceptor that wraps each body. */
   readonly hasPipeline?: boolean;
   /** The body is a list of this many of the service's answers. */
   readonly copies?: number;
 }
 
-const { platform, origin, compresses, corsOrigin, hasPipeline, copies } = readSetup<AppSetup>();
+const { platform, origin, compresses, hasPipeline, copies } = readSetup<AppSetup>();
 
 export class TrendingDto {
   @IsIn(['24h', '7d', '30d'])
@@ -89,7 +86,5 @@ async function onFastify(module: Type): Promise<INestApplication> {
   const adapter = new FastifyAdapter({ skipMiddie: true });
   // Only where a row needs it, since it hooks every reply. One call is cheaper than a zlib stream.
   if (compresses) await adapter.getInstance().register(compress, { syncThreshold: 65_536 });
-  // Cheaper than Nest's `enableCors`, which copies the headers to Node's response.
-  if (corsOrigin) await adapter.getInstance().register(cors, { origin: [corsOrigin] });
   return NestFactory.create(module, adapter, { logger: ['error'] });
 }

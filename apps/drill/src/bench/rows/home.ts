@@ -1,53 +1,27 @@
 import { range } from 'd3-array';
 import type { Pod } from '../../harness/pod.js';
-import type { HomeBlock } from '../../history/shop.js';
-import { type Bench, type Row, SMALL_SCALE, type Turn } from '../bench.js';
+import { type Bench, type Row, SMALL_SCALE } from '../bench.js';
 import type { AppSetup } from '../contenders/nest-app.js';
-import { leadOverPeers, type Measurement, ratio } from '../findings.js';
+import { leadOverPeers, type Measurement } from '../findings.js';
 import { OURS } from '../names.js';
-import { getJson } from '../raw-get.js';
 import { assertSameAnswers } from '../same-answers.js';
 import { CPU, saturate, type Traffic } from '../wrk.js';
 
 /** The only peer that has an `mget`. */
 const PEER = 'cache-manager';
-const APART = 'separate requests';
 
 export const HOME_ROWS: Record<string, Row> = {
-  home: block(8, 4),
-  'home-large': block(20, 12),
-  'home-gzip': compressed('`/home` with gzip', async () => ['/home']),
-  'home-large-gzip': compressed('`/home`, 20 categories of 12 listings, with gzip', async () => [
+  home: compressed('`/home` with gzip', async () => ['/home']),
+  'home-large': compressed('`/home`, 20 categories of 12 listings, with gzip', async () => [
     '/home?categories=20&listings=12',
   ]),
-  'shelf-gzip': compressed('`/shelves/:category` with gzip, over every category', everyShelf),
+  shelf: compressed('`/shelves/:category` with gzip, over every category', everyShelf('')),
+  'shelf-large': compressed(
+    'the same with 100 listings, three of each seller',
+    everyShelf('?listings=100&perSeller=3'),
+  ),
   ids: prices(50),
 };
-
-function block(categories: number, listings: number): Row {
-  return {
-    title: `\`/home\`, ${categories} categories of ${listings} listings`,
-    scale: SMALL_SCALE,
-    async measure(bench) {
-      const pod = await bench.startService();
-      const home = `/home?categories=${categories}&listings=${listings}`;
-      const shown = (await getJson<HomeBlock>(pod.url + home)).categories;
-      // The requests that give a client the same block: a ranking, one for each category, the prices.
-      const paths = [
-        `/trending?limit=${categories}`,
-        ...shown.map(({ slug }) => `/trending/${slug}?limit=${listings}`),
-        ...shown.flatMap((category) => category.listings.map(({ id }) => `/listings/${id}`)),
-      ];
-      if (paths.length < categories * listings) throw new Error(`${home} is far from full`);
-      const apart: Turn = async (seconds) => {
-        const sample = await saturate(pod, { paths }, seconds);
-        return { ...sample, [CPU]: sample[CPU]! * paths.length };
-      };
-      const { series, ratios } = await raceMget(bench, pod, { paths: [home] }, { [APART]: apart });
-      return { series, ratios: [...ratios, ratio(series, CPU, [APART, OURS], { atLeast: 5 })] };
-    },
-  };
-}
 
 function compressed(title: string, pathsOf: (bench: Bench) => Promise<string[]>): Row {
   return {
@@ -60,11 +34,13 @@ function compressed(title: string, pathsOf: (bench: Bench) => Promise<string[]>)
   };
 }
 
-async function everyShelf({ stack }: Bench): Promise<string[]> {
-  const { rows } = await stack.sql.query<{ slug: string }>(
-    'SELECT slug FROM categories WHERE trending',
-  );
-  return rows.map(({ slug }) => `/shelves/${slug}`);
+function everyShelf(query: string): (bench: Bench) => Promise<string[]> {
+  return async ({ stack }) => {
+    const { rows } = await stack.sql.query<{ slug: string }>(
+      'SELECT slug FROM categories WHERE trending',
+    );
+    return rows.map(({ slug }) => `/shelves/${slug}${query}`);
+  };
 }
 
 function prices(count: number): Row {
@@ -83,12 +59,7 @@ function prices(count: number): Row {
   };
 }
 
-async function raceMget(
-  bench: Bench,
-  service: Pod,
-  traffic: Traffic,
-  others: Record<string, Turn> = {},
-): Promise<Measurement> {
+async function raceMget(bench: Bench, service: Pod, traffic: Traffic): Promise<Measurement> {
   const compresses = traffic.headers !== undefined;
   const setup: AppSetup = { platform: 'fastify', origin: service.url, compresses };
   const peer = await bench.startPeer('mget-server', setup);
@@ -96,7 +67,6 @@ async function raceMget(
   const series = await bench.alternate({
     [OURS]: (seconds) => saturate(service, traffic, seconds),
     [PEER]: (seconds) => saturate(peer, traffic, seconds),
-    ...others,
   });
-  return { series, ratios: leadOverPeers(series, CPU, [PEER], { atLeast: compresses ? 3 : 2 }) };
+  return { series, ratios: leadOverPeers(series, CPU, [PEER], compresses ? { atLeast: 3 } : {}) };
 }

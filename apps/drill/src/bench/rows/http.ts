@@ -28,23 +28,21 @@ interface Race {
 const LIMIT = 'the limit';
 /** For a route with no target of its own. */
 const TWICE: Target = { atLeast: 2 };
-const HOT_LEAD: Target = { atLeast: 2, aim: 2.5 };
 
 /** Requests a second. */
 const POD_RATE = 200;
 /** CPU time is counted in steps of 10 ms, so a turn at that rate must be longer. */
 const STEADY_TURNS = 3;
 
-export const HOT = { paths: ['/trending'] } as const satisfies Traffic;
+const HOT = { paths: ['/trending'] } as const satisfies Traffic;
 const HOT_GZIP: Traffic = { ...HOT, headers: { 'accept-encoding': 'gzip' } };
 
-const SHOP = 'https://shop.example';
 const BROWSER: Headers = {
   accept: 'application/json, text/plain, */*',
   'accept-encoding': 'gzip, deflate, br, zstd',
   'accept-language': 'en-GB,en;q=0.9,de;q=0.8',
   cookie: `session=${'5f3a9c1e'.repeat(8)}; consent=essential; basket=3`,
-  referer: `${SHOP}/`,
+  referer: 'https://shop.example/',
   'sec-ch-ua': '"Chromium";v="140", "Not=A?Brand";v="24"',
   'sec-ch-ua-mobile': '?0',
   'sec-ch-ua-platform': '"Linux"',
@@ -55,20 +53,39 @@ const BROWSER: Headers = {
     'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36',
 };
 
+/** Clients ask for compression, so those rows come first. Small records have no target. */
 export const HTTP_ROWS: Record<string, Row> = {
-  hot: race({ title: '`/trending`, 20 rows', traffic: () => HOT, lead: HOT_LEAD }),
-  gzip: race({ title: '`/trending` with gzip', traffic: () => HOT_GZIP, lead: { atLeast: 5 } }),
-  hundred: race({ title: '`/trending`, 100 rows', traffic: hundredRows, lead: { atLeast: 4 } }),
   browser: race({
     title: "`/trending` with a browser's headers",
     traffic: () => ({ ...HOT, headers: BROWSER }),
     lead: TWICE,
   }),
-  cors: race({
-    title: '`/trending` with CORS on',
-    traffic: () => ({ ...HOT, headers: { origin: SHOP } }),
-    app: { corsOrigin: SHOP },
-    lead: HOT_LEAD,
+  gzip: race({ title: '`/trending` with gzip', traffic: () => HOT_GZIP, lead: { atLeast: 5 } }),
+  'express-gzip': race({
+    title: 'the body of `/trending` on Express, with gzip',
+    traffic: () => HOT_GZIP,
+    app: { platform: 'express' },
+    lead: { atLeast: 2.5 },
+  }),
+  hot: race({ title: '`/trending` uncompressed', traffic: () => HOT, lead: TWICE }),
+  hundred: race({ title: 'the same with 100 rows', traffic: hundredRows, lead: { atLeast: 4 } }),
+  express: race({
+    title: 'on Express, uncompressed',
+    traffic: () => HOT,
+    app: { platform: 'express' },
+    lead: TWICE,
+  }),
+  'express-large': race({
+    title: 'on Express with ten times the body',
+    traffic: () => HOT,
+    app: { platform: 'express', copies: 10 },
+    lead: TWICE,
+  }),
+  'express-dto': race({
+    title: 'on Express with a class-validator DTO, a global guard and an envelope interceptor',
+    traffic: () => ({ paths: ['/trending?window=7d&limit=20'] }),
+    app: { platform: 'express', hasPipeline: true },
+    lead: { atLeast: 1 },
   }),
   steady: race({
     title: `\`/trending\` at ${POD_RATE} requests a second, with each process's background work`,
@@ -80,36 +97,10 @@ export const HTTP_ROWS: Record<string, Row> = {
     traffic: everyRecordOf('listings'),
     peers: ['nest-cache-manager'],
     tier: 'redis',
-    lead: { atLeast: 2 },
   }),
   seller: race({
     title: '`/sellers/:id` from memory, over every seller',
     traffic: everyRecordOf('sellers'),
-    lead: TWICE,
-  }),
-  express: race({
-    title: 'the body of `/trending` on Express',
-    traffic: () => HOT,
-    app: { platform: 'express' },
-    lead: { atLeast: 1.5 },
-  }),
-  'express-gzip': race({
-    title: 'on Express with gzip',
-    traffic: () => HOT_GZIP,
-    app: { platform: 'express' },
-    lead: { atLeast: 2.5 },
-  }),
-  'express-large': race({
-    title: 'on Express with ten times the body',
-    traffic: () => HOT,
-    app: { platform: 'express', copies: 10 },
-    lead: { atLeast: 1.5 },
-  }),
-  'express-dto': race({
-    title: 'on Express with a class-validator DTO, a global guard and an envelope interceptor',
-    traffic: () => ({ paths: ['/trending?window=7d&limit=20'] }),
-    app: { platform: 'express', hasPipeline: true },
-    lead: { atLeast: 1 },
   }),
 };
 
@@ -119,7 +110,7 @@ function race(spec: Race): Row {
     title,
     scale: SMALL_SCALE,
     async measure(bench) {
-      const service = await bench.startService({ corsOrigin: spec.app?.corsOrigin });
+      const service = await bench.startService();
       const traffic = await spec.traffic(service, bench);
       const { paths, headers = {} } = traffic;
       const peers = bench.chosen(spec.peers ?? PEERS);
