@@ -152,6 +152,7 @@ describe('CORS', () => {
 describe('OpenAPI', () => {
   let document;
   beforeAll(async () => (document = (await app.http.get('/docs-json').expect(200)).body));
+  const named = ({ $ref }) => document.components.schemas[$ref.split('/').at(-1)];
 
   it('has a Swagger UI', async () => {
     expect((await app.http.get('/docs')).text).toContain('swagger-ui');
@@ -166,23 +167,39 @@ describe('OpenAPI', () => {
     const { get } = document.paths['/listings/{id}'];
     const body = document.paths['/sales'].post.requestBody.content['application/json'].schema;
     expect(get.parameters).toMatchObject([{ name: 'id', in: 'path', required: true }]);
-    expect(get.responses[200].content['application/json'].schema.required).toContain('status');
+    expect(named(get.responses[200].content['application/json'].schema).required).toContain(
+      'status',
+    );
     expect(document.paths['/listings'].get.parameters).toMatchObject([
       { name: 'ids', in: 'query', required: true },
     ]);
-    expect(body.anyOf).toMatchObject([
+    expect([named(body.anyOf[0]), body.anyOf[1]]).toMatchObject([
       { required: ['id', 'listingId', 'quantity', 'soldAt'] },
       { type: 'array', maxItems: 1000 },
     ]);
     expect(document.components.schemas.Problem.required).toContain('detail');
   });
 
+  it('names the schema of each body and answer, but for those of the probes', () => {
+    const schemas = Object.entries<any>(document.paths)
+      .filter(([path]) => !path.startsWith('/health'))
+      .flatMap(([, methods]) => Object.values<any>(methods))
+      .flatMap(({ requestBody, responses }) => [requestBody, ...Object.values(responses)])
+      .flatMap((message) => Object.values<any>(message?.content ?? {}))
+      .map(({ schema }) => schema.anyOf?.[0] ?? schema);
+    expect(schemas.length).toBeGreaterThan(50);
+    expect(schemas.filter((schema) => !schema.$ref || !named(schema))).toEqual([]);
+  });
+
   it('has examples that work', async () => {
     for (const [, path] of WRITES.slice(0, 5)) {
       const { schema } = document.paths[path].post.requestBody.content['application/json'];
-      expect((await app.admin.post(path).send(schema.anyOf[0].example)).body).toEqual({
+      expect((await app.admin.post(path).send(named(schema.anyOf[0]).example)).body).toMatchObject({
         written: 1,
       });
     }
+    await app.admin.post('/admin/cache/trending/refresh').expect(200);
+    const { categories } = (await app.http.get('/trending?window=24h')).body;
+    expect(categories).toMatchObject([{ slug: 'ceramics', salesCount: 1, reviewCount: 1 }]);
   });
 });

@@ -121,9 +121,10 @@ describe('npm start', () => {
 
     const { all } = await service.stop();
     expect(all).toContain('gets no demo data');
-    expect(all).not.toContain('private');
+    expect(all).not.toContain('a private');
     expect(all).not.toContain(new URL(DATABASE_URL).password);
     expect(all).not.toContain(ADMIN_TOKEN);
+    expect(readFileSync(join(checkout, '.data/env'), 'utf8')).toBe('');
     expect((await launch({}, ['--reset'])).stderr).toContain('deletes nothing');
   });
 

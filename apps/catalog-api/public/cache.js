@@ -2,16 +2,21 @@ import { fill, find } from './dom.js';
 
 /** @typedef {{ window: string, generatedAt: string }} Ranking */
 
-/** @type {Record<string, string>} */
-const TIERS = { near: 'Pod memory', redis: 'Redis', stale: 'Stale copy', miss: 'Postgres' };
+/** @type {Record<string, [name: string, meaning: string] | undefined>} */
+const SOURCES = {
+  near: ['Memory', 'The process that answered had its own copy of the ranking.'],
+  redis: ['Redis', 'The ranking came from Redis, which all processes share.'],
+  stale: ['Stale copy', 'The last ranking is served while one process rebuilds it.'],
+  miss: ['Postgres', 'There was no copy of the ranking, so this request waited for it.'],
+};
 /** @type {Record<string, string | undefined>} */
 const BAR_KINDS = { stale: 'stale', miss: 'waited' };
 const BARS = 30;
 /** The time of a bar of full height. The scale is logarithmic. */
 const TALLEST_MS = 2000;
 
-/** @type {Ranking | undefined} */
-let previous;
+/** @type {Date | undefined} */
+let newest;
 
 /**
  * Shows how one request was answered.
@@ -25,17 +30,18 @@ export function showAnswer(ranking, headers, takenMs) {
   const now = Date.parse(headers.get('date') ?? '') || Date.now();
   const builtAt = new Date(ranking.generatedAt);
   const taken = `${Math.round(takenMs)} ms`;
+  const [source, meaning] = SOURCES[tier] ?? ['–', ''];
   fill({
-    '#tier': TIERS[tier] ?? '–',
+    '#source': source,
+    '#meaning': meaning,
     '#taken': taken,
     '#age': duration((now - builtAt.getTime()) / 1000),
     '#next': ttl === undefined ? '–' : ttl < 0 ? 'Due now' : duration(ttl),
   });
 
   // Pods learn of a rebuild at different moments, so an older ranking may follow a newer one.
-  const isSameWindow = previous?.window === ranking.window;
-  const isRebuilt = isSameWindow && builtAt > new Date(previous?.generatedAt ?? 0);
-  if (isRebuilt || !isSameWindow) previous = ranking;
+  const isRebuilt = newest !== undefined && builtAt > newest;
+  if (isRebuilt || newest === undefined) newest = builtAt;
   if (isRebuilt) {
     fill({ '#rebuilt': `Rebuilt at ${builtAt.toLocaleTimeString()}, served in ${taken}.` });
   }
@@ -44,8 +50,21 @@ export function showAnswer(ranking, headers, takenMs) {
 
 /** Clears the figures, which would otherwise pass for those of the request that failed. */
 export function showNoAnswer() {
-  fill({ '#tier': 'No answer', '#taken': '–', '#age': '–', '#next': '–' });
+  clearFigures('No answer');
   addBar('failed', 0);
+}
+
+/** Forgets the answers so far, which were about another view. */
+export function clearAnswers() {
+  newest = undefined;
+  clearFigures('–');
+  fill({ '#rebuilt': 'This page asks again every two seconds.' });
+  find('#history').replaceChildren();
+}
+
+/** @param {string} source */
+function clearFigures(source) {
+  fill({ '#source': source, '#meaning': '', '#taken': '–', '#age': '–', '#next': '–' });
 }
 
 /**

@@ -1,9 +1,9 @@
 import { DEFAULT_NAMESPACE } from '#catalog/settings/variables.js';
 import { defaultAmong } from '#catalog/settings/windows.js';
 import { trendingKey } from '#catalog/trending/trending.caches.js';
-import type { Settings } from './settings.js';
+import type { SECRETS, Settings } from './settings.js';
 
-type Secret = 'ADMIN_TOKEN' | 'DATABASE_URL' | 'REDIS_URL';
+type Secret = (typeof SECRETS)[number];
 
 interface Running {
   settings: Settings;

@@ -3,8 +3,15 @@ import { describeExit, type Program, type Server, startPostgres, startRedis } fr
 import { checkAddress } from './addresses.js';
 import { banner } from './banner.js';
 import { catalogCommand, isReady } from './catalog-command.js';
-import { generatedToken, lockData, newSecret, POSTGRES_DIR, resetData } from './local-data.js';
-import type { Settings } from './settings.js';
+import {
+  generatedToken,
+  lockData,
+  newSecret,
+  POSTGRES_DIR,
+  resetData,
+  saveVariables,
+} from './local-data.js';
+import { SECRETS, type Settings } from './settings.js';
 
 const NOT_SEEDED = 'A database given in DATABASE_URL gets no demo data. For that: npx catalog seed';
 
@@ -65,6 +72,9 @@ export async function launch(
       METRICS_PORT: `${metrics.port}`,
       ...ownNamespace(settings),
     };
+
+    // A secret that the user gave is not ours to write down.
+    await saveVariables(SECRETS.flatMap((name) => (settings[name] ? [] : [[name, env[name]]])));
 
     await interruptible(catalogCommand('migrate', env)).run();
     if (settings.DEMO_DATA) {

@@ -3,11 +3,13 @@ import { once } from 'node:events';
 import { access, constants, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { resolve } from 'node:path';
+import { quote } from 'shlex';
 
 // Relative to the checkout, where npm runs us. That also keeps the socket's path under its limit of
 // about 100 bytes.
 const DATA_DIR = '.data';
 const TOKEN_FILE = `${DATA_DIR}/admin-token`;
+const VARIABLES_FILE = `${DATA_DIR}/env`;
 const LOCK_SOCKET = `${DATA_DIR}/lock`;
 export const POSTGRES_DIR = `${DATA_DIR}/postgres`;
 
@@ -45,6 +47,13 @@ export async function generatedToken(): Promise<string> {
   const token = newSecret();
   await writeFile(TOKEN_FILE, `${token}\n`, { mode: 0o600 });
   return token;
+}
+
+/** For the commands on the page, which must not show a secret: a shell reads them with `. .data/env`. */
+export async function saveVariables(variables: [name: string, value: string][]): Promise<void> {
+  await makeDataDir();
+  const lines = variables.map(([name, value]) => `export ${name}=${quote(value)}\n`);
+  await writeFile(VARIABLES_FILE, lines.join(''), { mode: 0o600 });
 }
 
 export function newSecret(): string {

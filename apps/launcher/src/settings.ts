@@ -13,6 +13,9 @@ const schema = addressVariables.safeExtend({
   DEMO_DATA: z.stringbool('must be true or false').default(true),
 });
 
+/** The launcher makes each of these that the user does not give. */
+export const SECRETS = ['ADMIN_TOKEN', 'DATABASE_URL', 'REDIS_URL'] as const;
+
 export type Settings = z.infer<typeof schema>;
 
 export function readSettings(): Settings {

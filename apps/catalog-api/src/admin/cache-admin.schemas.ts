@@ -18,46 +18,56 @@ export const keyQuery = record({
 });
 export type KeyQuery = z.output<typeof keyQuery>;
 
-const definitionSchema = z.object({
-  name: z.string(),
-  prefix: z.string(),
-  policy: z.object({
-    freshMs: z.int(),
-    staleUntilMs: z.int().nullable(),
-    notFoundForMs: z.int(),
-    loadTimeoutMs: z.int(),
-    near: z.boolean(),
-    maxFleetLoads: z.int().nullable(),
-  }),
-  warmKeys: z.array(z.string()),
-  hotKeys: z
-    .array(z.object({ key: z.string(), readsPerSecond: z.int() }))
-    .describe("This pod's most read keys in the last second."),
-  reads: z
-    .record(z.enum(['near', 'redis', 'stale', 'miss', 'error']), z.int())
-    .describe('How this pod has answered since it started.'),
-}) satisfies z.ZodType<DefinitionReport>;
+const definitionSchema = z
+  .object({
+    name: z.string(),
+    prefix: z.string(),
+    policy: z.object({
+      freshMs: z.int(),
+      staleUntilMs: z.int().nullable(),
+      notFoundForMs: z.int(),
+      loadTimeoutMs: z.int(),
+      near: z.boolean(),
+      maxFleetLoads: z.int().nullable(),
+    }),
+    warmKeys: z.array(z.string()),
+    hotKeys: z
+      .array(z.object({ key: z.string(), readsPerSecond: z.int() }))
+      .describe("This pod's most read keys in the last second."),
+    reads: z
+      .record(z.enum(['near', 'redis', 'stale', 'miss', 'error']), z.int())
+      .describe('How this pod has answered since it started.'),
+  })
+  .meta({ id: 'CacheDefinition' }) satisfies z.ZodType<DefinitionReport>;
 
-const entrySchema = z.object({
-  key: z.string(),
-  state: z.enum(['fresh', 'stale', 'not-found', 'absent']),
-  locked: z.boolean().describe('Whether a pod is rebuilding it.'),
-  ageMs: z.int().optional(),
-  freshForMs: z.int().optional().describe('Zero or less once stale.'),
-  livesForMs: z.int().optional(),
-  bytes: z.int().optional(),
-  buildMs: z.int().optional(),
-}) satisfies z.ZodType<EntryReport>;
+const entrySchema = z
+  .object({
+    key: z.string(),
+    state: z.enum(['fresh', 'stale', 'not-found', 'absent']),
+    locked: z.boolean().describe('Whether a pod is rebuilding it.'),
+    ageMs: z.int().optional(),
+    freshForMs: z.int().optional().describe('Zero or less once stale.'),
+    livesForMs: z.int().optional(),
+    bytes: z.int().optional(),
+    buildMs: z.int().optional(),
+  })
+  .meta({ id: 'CacheEntry' }) satisfies z.ZodType<EntryReport>;
 
-export const definitionsSchema = z.object({ definitions: z.array(definitionSchema) });
+export const definitionsSchema = z
+  .object({ definitions: z.array(definitionSchema) })
+  .meta({ id: 'CacheDefinitions' });
 export type Definitions = z.output<typeof definitionsSchema>;
 
-export const inspectionSchema = definitionSchema.extend({
-  entries: z.array(entrySchema).describe('The one asked for, or else the warmed and hot ones.'),
-});
+export const inspectionSchema = definitionSchema
+  .extend({
+    entries: z.array(entrySchema).describe('The one asked for, or else the warmed and hot ones.'),
+  })
+  .meta({ id: 'CacheInspection' });
 export type Inspection = z.output<typeof inspectionSchema>;
 
-export const refreshedSchema = z.object({
-  refreshed: z.int().describe('How many entries were rebuilt.'),
-});
+export const refreshedSchema = z
+  .object({
+    refreshed: z.int().describe('How many entries were rebuilt.'),
+  })
+  .meta({ id: 'Refreshed' });
 export type Refreshed = z.output<typeof refreshedSchema>;

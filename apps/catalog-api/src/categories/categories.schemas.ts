@@ -8,7 +8,7 @@ export const categorySchema = record({
   name,
   trending: flag.optional().describe('False hides it from both trending routes. True at first.'),
   attributes: attributes.optional(),
-}).meta({ example: { slug: 'ceramics', name: 'Ceramics' } });
+}).meta({ id: 'CategoryInput', example: { slug: 'ceramics', name: 'Ceramics' } });
 export type Category = z.output<typeof categorySchema>;
 
 export const categoryBatch = batchOf(categorySchema, 'slug');
@@ -16,7 +16,9 @@ export const categoryBatch = batchOf(categorySchema, 'slug');
 export const slugParams = z.object({ slug });
 export type SlugParams = z.output<typeof slugParams>;
 
-export const categoryListSchema = z.object({
-  categories: z.array(z.object({ slug, name, attributes })),
-});
+const storedCategorySchema = z.object({ slug, name, attributes }).meta({ id: 'Category' });
+
+export const categoryListSchema = z
+  .object({ categories: z.array(storedCategorySchema) })
+  .meta({ id: 'CategoryList' });
 export type CategoryList = z.output<typeof categoryListSchema>;

@@ -42,21 +42,25 @@ export type ShelfQuery = Required<z.infer<typeof shelfQuery>>;
 
 const UNVOUCHED = 'As of the request, or null if that cannot be vouched for.';
 
-const homeListing = z.object({
-  id: z.string(),
-  title: z.string(),
-  priceCents: z.int().nullable().describe(UNVOUCHED),
-  stock: z.int().nullable().describe(UNVOUCHED),
-  attributes,
-});
+const homeListing = z
+  .object({
+    id: z.string(),
+    title: z.string(),
+    priceCents: z.int().nullable().describe(UNVOUCHED),
+    stock: z.int().nullable().describe(UNVOUCHED),
+    attributes,
+  })
+  .meta({ id: 'ShelfListing' });
 export type HomeListing = CachedValue<z.infer<typeof homeListing>>;
 
 const listings = z.array(homeListing).describe('The best that are active and in stock.');
 
-export const categoryPageSchema = trendingListings.extend({ listings });
+export const categoryPageSchema = trendingListings.extend({ listings }).meta({ id: 'Shelf' });
 export type CategoryPage = CachedValue<z.infer<typeof categoryPageSchema>>;
 
-export const homeSchema = trendingCategories.extend({
-  categories: z.array(trendingCategory.extend({ listings })),
-});
+export const homeSchema = trendingCategories
+  .extend({
+    categories: z.array(trendingCategory.extend({ listings }).meta({ id: 'HomeCategory' })),
+  })
+  .meta({ id: 'Home' });
 export type Home = CachedValue<z.infer<typeof homeSchema>>;

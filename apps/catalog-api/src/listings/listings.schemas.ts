@@ -37,6 +37,7 @@ const fields = {
 };
 
 export const listingSchema = record({ id, ...fields }).meta({
+  id: 'ListingInput',
   example: {
     id: 'mug-1',
     sellerId: 'kiln-works',
@@ -52,25 +53,28 @@ export const listingBatch = batchOf(listingSchema, 'id');
 
 export const listingChanges = record(fields)
   .partial()
-  .meta({ example: { priceCents: 1900 } });
+  .meta({ id: 'ListingChanges', example: { priceCents: 1900 } });
 export type ListingChanges = z.output<typeof listingChanges>;
 
 const listingUpdate = record({ id, ...listingChanges.shape }).meta({
+  id: 'ListingUpdate',
   example: { id: 'mug-1', priceCents: 1900, stock: 7 },
 });
 export type ListingUpdate = z.output<typeof listingUpdate>;
 
 export const listingUpdates = batchOf(listingUpdate, 'id');
 
-export const storedListingSchema = listingSchema.required();
+export const storedListingSchema = listingSchema.required().meta({ id: 'Listing' });
 export type StoredListing = Required<Listing>;
 
-export const patchedListingSchema = storedListingSchema.extend({
-  skipped: z
-    .literal(1)
-    .optional()
-    .describe('Only if the change was older than the stored listing.'),
-});
+export const patchedListingSchema = storedListingSchema
+  .extend({
+    skipped: z
+      .literal(1)
+      .optional()
+      .describe('Only if the change was older than the stored listing.'),
+  })
+  .meta({ id: 'PatchedListing' });
 
 /** A repeated parameter adds to the list. Empty places are skipped, and a repeated id counts once. */
 export const idsQuery = z.compile(
@@ -87,7 +91,9 @@ export const idsQuery = z.compile(
 );
 export type IdsQuery = z.output<typeof idsQuery>;
 
-export const foundListingsSchema = z.object({
-  listings: z.array(storedListingSchema).describe('In the order asked.'),
-  missing: z.array(id).describe('The ids that no listing has, in the order asked.'),
-});
+export const foundListingsSchema = z
+  .object({
+    listings: z.array(storedListingSchema).describe('In the order asked.'),
+    missing: z.array(id).describe('The ids that no listing has, in the order asked.'),
+  })
+  .meta({ id: 'FoundListings' });

@@ -8,9 +8,12 @@ const FOLDER = new URL('../../public/', import.meta.url);
 
 const ASSETS = {
   'main.js': 'text/javascript',
+  'address.js': 'text/javascript',
   'block.js': 'text/javascript',
   'cache.js': 'text/javascript',
   'dom.js': 'text/javascript',
+  'picture.js': 'text/javascript',
+  'trouble.js': 'text/javascript',
   'style.css': 'text/css',
   'icon.svg': 'image/svg+xml',
 };
@@ -18,8 +21,8 @@ const ASSETS = {
 const HEADERS = {
   // Nothing comes from another host, nothing inline runs, and no string can become markup.
   'content-security-policy':
-    "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
-    "require-trusted-types-for 'script'",
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; " +
+    "frame-ancestors 'none'; require-trusted-types-for 'script'",
   'x-content-type-options': 'nosniff',
   // The files' names are the same in every release.
   'cache-control': 'no-cache',
@@ -37,8 +40,7 @@ export function servePage(app: NestFastifyApplication): void {
   const { cacheNamespace, windows, defaultWindow } = app.get(Settings);
   const keyOf = ({ name }: TrendingWindow): string => trendingKey(cacheNamespace, { window: name });
   const choices = windows.map((each) => choiceOf(each, keyOf(each), each === defaultWindow));
-  const page = read('index.html').replaceAll('{{key}}', keyOf(defaultWindow));
-  serve('/', 'text/html', page.replace('{{windows}}', choices.join('')));
+  serve('/', 'text/html', read('index.html').replace('{{windows}}', choices.join('')));
   for (const [name, type] of Object.entries(ASSETS)) serve(`/page/${name}`, type, read(name));
 }
 

@@ -5,12 +5,14 @@ const MAX_ITEMS = 1000;
 
 const count = z.int().min(0).max(MAX_ITEMS);
 
-export const writtenSchema = z.object({
-  written: count,
-  skipped: count
-    .optional()
-    .describe('For listings: those whose `updatedAt` was older than the stored one.'),
-});
+export const writtenSchema = z
+  .object({
+    written: count,
+    skipped: count
+      .optional()
+      .describe('For listings: those whose `updatedAt` was older than the stored one.'),
+  })
+  .meta({ id: 'Written' });
 export type Written = z.output<typeof writtenSchema>;
 
 /**

@@ -101,3 +101,6 @@ export const time = z.preprocess(
       'must have a year from 0001, an offset below 16 hours and at most 9 decimals',
     ),
 );
+
+/** In an example, OpenAPI shows the present in its place. */
+export const EXAMPLE_NOW = '<now>';

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { batchOf } from '../records/batch.js';
-import { id, integer, record, time } from '../records/fields.js';
+import { EXAMPLE_NOW, id, integer, record, time } from '../records/fields.js';
 
 export const reviewSchema = record({
   id,
@@ -8,7 +8,8 @@ export const reviewSchema = record({
   rating: integer(1, 5),
   reviewedAt: time,
 }).meta({
-  example: { id: 'review-1', listingId: 'mug-1', rating: 5, reviewedAt: '2025-02-03T18:00:00Z' },
+  id: 'ReviewInput',
+  example: { id: 'review-1', listingId: 'mug-1', rating: 5, reviewedAt: EXAMPLE_NOW },
 });
 export type Review = z.output<typeof reviewSchema>;
 

@@ -2,16 +2,22 @@ import { Body, Controller, Param } from '@nestjs/common';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
 import { DeleteRecord, PostBatch } from '../records/routes.js';
+import { TrendingService } from '../trending/trending.service.js';
 import { SalesRepository } from './sales.repository.js';
 import { type Sale, saleBatch } from './sales.schemas.js';
 
 @Controller('sales')
 export class SalesController {
-  constructor(private readonly sales: SalesRepository) {}
+  constructor(
+    private readonly sales: SalesRepository,
+    private readonly trending: TrendingService,
+  ) {}
 
   @PostBatch('Create or update sales')
-  upsert(@Body({ schema: saleBatch }) sales: Sale[]): Promise<Written> {
-    return this.sales.upsert(sales);
+  async upsert(@Body({ schema: saleBatch }) sales: Sale[]): Promise<Written> {
+    const written = await this.sales.upsert(sales);
+    this.trending.noteSales(sales.map(({ soldAt }) => soldAt));
+    return written;
   }
 
   @DeleteRecord('Delete a sale, such as a refunded one')

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
+import { TrendingModule } from '../trending/trending.module.js';
 import { SalesController } from './sales.controller.js';
 import { SalesRepository } from './sales.repository.js';
 
-@Module({ controllers: [SalesController], providers: [SalesRepository] })
+@Module({ imports: [TrendingModule], controllers: [SalesController], providers: [SalesRepository] })
 export class SalesModule {}

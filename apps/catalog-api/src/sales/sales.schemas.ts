@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { batchOf } from '../records/batch.js';
-import { id, integer, MAX_INTEGER, record, time } from '../records/fields.js';
+import { EXAMPLE_NOW, id, integer, MAX_INTEGER, record, time } from '../records/fields.js';
 
 export const saleSchema = record({
   id,
@@ -11,7 +11,8 @@ export const saleSchema = record({
     .nullish()
     .describe("One buyer's sales of one listing count once. It is never served."),
 }).meta({
-  example: { id: 'order-1', listingId: 'mug-1', quantity: 2, soldAt: '2025-01-31T09:30:00Z' },
+  id: 'SaleInput',
+  example: { id: 'order-1', listingId: 'mug-1', quantity: 2, soldAt: EXAMPLE_NOW },
 });
 export type Sale = z.output<typeof saleSchema>;
 

@@ -8,6 +8,7 @@ const fields = {
 };
 
 export const sellerSchema = record({ id, ...fields }).meta({
+  id: 'SellerInput',
   example: { id: 'kiln-works', name: 'Kiln Works', bio: 'Stoneware, fired with wood.' },
 });
 export type Seller = z.output<typeof sellerSchema>;
@@ -16,8 +17,8 @@ export const sellerBatch = batchOf(sellerSchema, 'id');
 
 export const sellerChanges = record(fields)
   .partial()
-  .meta({ example: { name: 'Kiln & Wheel' } });
+  .meta({ id: 'SellerChanges', example: { name: 'Kiln & Wheel' } });
 export type SellerChanges = z.output<typeof sellerChanges>;
 
-export const storedSellerSchema = sellerSchema.required();
+export const storedSellerSchema = sellerSchema.required().meta({ id: 'Seller' });
 export type StoredSeller = Required<Seller>;

@@ -78,32 +78,40 @@ const figures = {
     .describe('Their mean rating, to 2 decimals; null if there are none.'),
 };
 
-export const trendingCategory = z.object({
-  rank,
-  ...category,
-  ...figures,
-  activeListings: count.describe('Listings of the category that are not archived.'),
-});
+export const trendingCategory = z
+  .object({
+    rank,
+    ...category,
+    ...figures,
+    activeListings: count.describe('Listings of the category that are not archived.'),
+  })
+  .meta({ id: 'TrendingCategory' });
 export type TrendingCategory = z.infer<typeof trendingCategory>;
 
-export const trendingCategories = z.object({
-  ...period,
-  categories: z.array(trendingCategory).describe('Highest score first; ties in order of slug.'),
-});
+export const trendingCategories = z
+  .object({
+    ...period,
+    categories: z.array(trendingCategory).describe('Highest score first; ties in order of slug.'),
+  })
+  .meta({ id: 'TrendingCategories' });
 export type TrendingCategories = z.infer<typeof trendingCategories>;
 
-const trendingListing = z.object({
-  rank,
-  id: z.string().describe("The listing's id. `GET /listings/{id}` has its price and stock."),
-  title: z.string().describe("The listing's title."),
-  attributes,
-  ...figures,
-});
+const trendingListing = z
+  .object({
+    rank,
+    id: z.string().describe("The listing's id. `GET /listings/{id}` has its price and stock."),
+    title: z.string().describe("The listing's title."),
+    attributes,
+    ...figures,
+  })
+  .meta({ id: 'TrendingListing' });
 export type TrendingListing = z.infer<typeof trendingListing>;
 
-export const trendingListings = z.object({
-  ...period,
-  category: z.object(category),
-  listings: z.array(trendingListing).describe('Highest score first; ties in order of id.'),
-});
+export const trendingListings = z
+  .object({
+    ...period,
+    category: z.object(category),
+    listings: z.array(trendingListing).describe('Highest score first; ties in order of id.'),
+  })
+  .meta({ id: 'TrendingListings' });
 export type TrendingListings = z.infer<typeof trendingListings>;
