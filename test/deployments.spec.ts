@@ -23,7 +23,7 @@ import { ADMIN_TOKEN, type Servers, type Variables, variablesFor } from './suppo
 const PASSWORD = 'p@ss/w:rd,#?%';
 
 /** The rule that the manual gives, so that the two cannot drift apart. */
-const MANUAL = readFileSync(new URL('../docs/operations.md', import.meta.url), 'utf8');
+const MANUAL = readFileSync(new URL('../libs/cache/REFERENCE.md', import.meta.url), 'utf8');
 const ACL_RULE = /ACL (SETUSER catalog [^`]+)/.exec(MANUAL)![1]!.trim().split(/\s+/);
 
 let tls: Certificate;

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 
 /** Installed or generated, and so not part of the manual. */
 const IGNORED = /^(\..*|node_modules|dist|coverage|reports)$/;
@@ -48,4 +48,11 @@ function resolves(page: string, link: string): boolean {
 
 it.each(pagesIn('.'))('%s links only to files and headings that exist', (page) => {
   expect(linksOf(page).filter((link) => !resolves(page, link))).toEqual([]);
+});
+
+it.each(pagesIn('libs/cache'))('%s ships, and links only to what ships with it', (page) => {
+  const { files } = JSON.parse(readFileSync('libs/cache/package.json', 'utf8'));
+  const shipped = ['README.md', ...files];
+  const paths = [basename(page), ...linksOf(page).map((link) => link.split('#')[0])];
+  expect(paths.filter((path) => path && !shipped.includes(path))).toEqual([]);
 });

@@ -30,6 +30,7 @@ export async function runExamples(
   await loadsOnce(one, other);
   await revalidates(one, other);
   await keepsUsersApart(one, other);
+  await invalidatesListAndItem(one);
   await invalidatesByTag(one, other);
   await cachesMethod(one, other);
   await waitsBriefly(one);
@@ -45,8 +46,10 @@ export async function runExamples(
     );
   }
 
-  await Promise.all([one.program.stop(), other.program.stop()]);
   await redis?.stop();
+  await retitle(one, 'Written without Redis');
+  assert.match(await one.read('/articles/1'), /Written without Redis/);
+  await Promise.all([one.program.stop(), other.program.stop()]);
 }
 
 async function loadsOnce(one: Pod, other: Pod): Promise<void> {
@@ -79,6 +82,21 @@ async function keepsUsersApart(one: Pod, other: Pod): Promise<void> {
   assert.match(again.headers.get('cache-control') ?? '', /private/);
   await assert.rejects(one.call('/orders'), /answered 403/);
   await assert.rejects(one.call('/orders?status=lost', as('u1')), /answered 400/);
+}
+
+function retitle(pod: Pod, title: string): Promise<Response> {
+  const headers = { 'content-type': 'application/json' };
+  return pod.call('/articles/1', { method: 'PUT', headers, body: JSON.stringify({ title }) });
+}
+
+async function invalidatesListAndItem(pod: Pod): Promise<void> {
+  const readAll = (): Promise<string[]> =>
+    Promise.all(['?page=1', '?page=2', '/1'].map((rest) => pod.read(`/articles${rest}`)));
+  const before = await readAll();
+  assert.match(before[1]!, /"page":2/);
+  assert.deepEqual(await readAll(), before);
+  await retitle(pod, 'Final');
+  for (const body of await readAll()) assert.match(body, /"Final"/);
 }
 
 async function invalidatesByTag(writer: Pod, reader: Pod): Promise<void> {

@@ -7,12 +7,12 @@ import { copySources, writeExamples } from './sources.js';
 const PACKAGES = [
   'typescript@6',
   '@types/node@20',
-  '@types/pg@8',
   '@nestjs/common@12',
   '@nestjs/core@12',
-  '@nestjs/cache-manager@12',
-  'cache-manager@7',
+  '@prisma/client@7',
   'class-validator',
+  'dataloader@2',
+  'mongoose@9',
   'prom-client',
   'typeorm@1',
 ];

@@ -5,8 +5,8 @@ import { CHECKOUT } from './project.js';
 
 export const LIBRARY_NAME = 'nestjs-stampede-cache';
 
-/** The library's manual, apart from the README that ships in the package. */
-const PAGES = ['docs/library.md', 'docs/migrating.md'];
+const SHIPPED_PAGES = ['README.md', 'REFERENCE.md'];
+const MIGRATION_GUIDE = join(CHECKOUT, 'docs/migrating.md');
 
 const TYPESCRIPT_BLOCK = /^ *```(?:ts|typescript)[^\n]*\n(.*?)^ *```/gms;
 const FILE_NAME = /^ *\/\/ (src\/\S+\.ts)\n/;
@@ -31,9 +31,9 @@ export async function writeExamples(project: string, paths: RegExp): Promise<str
 
 /** Each block's code by its path. A block with no path of its own would go unchecked, so it fails. */
 async function readExamples(project: string): Promise<Map<string, string>> {
-  const readme = join(project, 'node_modules', LIBRARY_NAME, 'README.md');
+  const shipped = SHIPPED_PAGES.map((page) => join(project, 'node_modules', LIBRARY_NAME, page));
   const examples = new Map<string, string>();
-  for (const page of [readme, ...PAGES.map((each) => join(CHECKOUT, each))]) {
+  for (const page of [...shipped, MIGRATION_GUIDE]) {
     for (const [, code = ''] of (await readFile(page, 'utf8')).matchAll(TYPESCRIPT_BLOCK)) {
       const path = FILE_NAME.exec(code)?.[1];
       assert.ok(path, `${page}: start this block with a line such as "// src/name.ts":\n${code}`);

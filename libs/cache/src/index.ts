@@ -1,4 +1,4 @@
-// Everything here is listed in docs/library.md.
+// Everything here is described in REFERENCE.md.
 export * from './standalone.js';
 export { StampedeCacheModule, type CacheModuleOptions } from './nest/cache.module.js';
 export { StampedeCacheInterceptor } from './nest/cache.interceptor.js';

@@ -22,6 +22,7 @@ export interface Token {
   expiresAt: number;
 }
 
+const titles = new Map([[1, 'Draft']]);
 const names = new Map([['1', 'Ada']]);
 
 /** The manual's data access. Each answer has a random `load`, which tells one load from another. */
@@ -51,6 +52,12 @@ export const db = {
   issueToken: async (): Promise<Token> => ({ expiresAt: Date.now() + 2000 }),
   renameUser: async (id: string, name: string): Promise<void> => void names.set(id, name),
   total: async (): Promise<number> => Math.random(),
-  rename: async (_shop: string, _id: string, _name: string): Promise<void> => {},
+  articles: async (page: number): Promise<object> => ({
+    page,
+    titles: [...titles.values()],
+    load: Math.random(),
+  }),
+  article: async (id: number): Promise<object> => ({ title: titles.get(id), load: Math.random() }),
+  retitle: async (id: number, title: string): Promise<void> => void titles.set(id, title),
   discount: async (_shop: string): Promise<void> => {},
 };

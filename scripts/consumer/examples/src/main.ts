@@ -3,6 +3,7 @@ import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { AppModule, ReportsController } from './app.module.js';
+import { ArticlesController } from './articles.controller.js';
 import { cachingInMemory } from './caching-in-tests.js';
 import { caching } from './caching.js';
 import { CallsController } from './calls.controller.js';
@@ -23,6 +24,7 @@ const setups = { url: AppModule, client: caching, memory: cachingInMemory, trace
 @Module({
   imports: [setups[SETUP as keyof typeof setups]],
   controllers: [
+    ArticlesController,
     CallsController,
     OrdersController,
     ServicesController,
