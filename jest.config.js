@@ -6,8 +6,8 @@ export default {
   testMatch: ['**/*.spec.ts'],
   globalSetup: '<rootDir>/test/global-setup.js',
   testTimeout: 60_000,
-  // Suites spend most of their time waiting for real servers and pods, which need the other cores.
-  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+  // Suites spend much of their time waiting for real servers and pods, which need the other cores.
+  maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
   workerIdleMemoryLimit: '1GB',
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {

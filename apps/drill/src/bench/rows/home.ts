@@ -15,11 +15,9 @@ export const HOME_ROWS: Record<string, Row> = {
   'home-large': compressed('`/home`, 20 categories of 12 listings, with gzip', async () => [
     '/home?categories=20&listings=12',
   ]),
-  shelf: compressed('`/shelves/:category` with gzip, over every category', everyShelf('')),
-  'shelf-large': compressed(
-    'the same with 100 listings, three of each seller',
-    everyShelf('?listings=100&perSeller=3'),
-  ),
+  shelf: compressed('`/shelves/:category` with gzip, over every category', shelves('', 1000)),
+  'shelf-full': compressed('the same for the 10 largest categories', shelves('', 10)),
+  'shelf-large': compressed('those with 100 listings', shelves('?listings=100&window=30d', 10)),
   ids: prices(50),
 };
 
@@ -34,10 +32,13 @@ function compressed(title: string, pathsOf: (bench: Bench) => Promise<string[]>)
   };
 }
 
-function everyShelf(query: string): (bench: Bench) => Promise<string[]> {
+/** Of the categories with the most listings. On this little data, most others have only a few. */
+function shelves(query: string, most: number): (bench: Bench) => Promise<string[]> {
   return async ({ stack }) => {
     const { rows } = await stack.sql.query<{ slug: string }>(
-      'SELECT slug FROM categories WHERE trending',
+      `SELECT slug FROM categories JOIN listings ON category = slug WHERE categories.trending
+       GROUP BY slug ORDER BY count(*) DESC, slug LIMIT $1`,
+      [most],
     );
     return rows.map(({ slug }) => `/shelves/${slug}${query}`);
   };
