@@ -4,6 +4,7 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { parse } from 'dotenv';
 import { execa } from 'execa';
 import { pathOf, REDIS, reservePort, waitUntil } from '#local-stack';
 import { ADMIN_TOKEN, useServers } from './support/servers.js';
@@ -96,6 +97,8 @@ describe('npm start', () => {
       stderr: expect.stringContaining('Another "npm start" is running'),
     });
     expect(await first.listening()).toHaveLength(4);
+    const sourced = parse(readFileSync(join(checkout, '.data/env')));
+    expect(sourced.DATABASE_URL).toBe(first.row('Postgres'));
     expect((await first.stop()).exitCode).toBe(0);
     expect(await first.listening()).toEqual([]);
 
@@ -105,7 +108,7 @@ describe('npm start', () => {
     await second.stop('SIGKILL');
     await waitUntil(async () => (await second.listening()).length === 0, 'the ports to close');
 
-    const third = await start({}, ['--reset']);
+    const third = await start(sourced, ['--reset']);
     expect(await third.categories()).toEqual([]);
     expect(third.row('Admin token')).not.toBe(first.row('Admin token'));
   }, 180_000);
@@ -124,7 +127,7 @@ describe('npm start', () => {
     expect(all).not.toContain('a private');
     expect(all).not.toContain(new URL(DATABASE_URL).password);
     expect(all).not.toContain(ADMIN_TOKEN);
-    expect(readFileSync(join(checkout, '.data/env'), 'utf8')).toBe('');
+    expect(readFileSync(join(checkout, '.data/env'), 'utf8')).not.toMatch(/URL|TOKEN/);
     expect((await launch({}, ['--reset'])).stderr).toContain('deletes nothing');
   });
 

@@ -180,7 +180,8 @@ describe('the page at /', () => {
     await page.getByLabel('24 hours').check();
     expect(await texts(':is(#loading, .name, .cache dd, #rebuilt)')).toEqual([
       'Loading…',
-      ...'––––'.split(''),
+      'Loading…',
+      ...'–––'.split(''),
       'This page asks again every two seconds.',
     ]);
   });

@@ -276,13 +276,15 @@ it('makes slugs of names, and never one for two', async () => {
   const options = { map: ['slug=name'] };
   await load(
     'categories',
-    `name\nKept_As-Is\nCafé & Thé\n陶器\n${'Long name > '.repeat(9)}end`,
+    `name\nKept_As-Is\nCafé & Thé\nМебель\nToys + Games\n陶器\n${'Long name > '.repeat(9)}end`,
     options,
   );
   expect((await valuesOf('categories', 'slug')).flat()).toEqual(
     expect.arrayContaining([
       'Kept_As-Is',
       'cafe-and-the',
+      'mebel',
+      'toys-games',
       expect.stringMatching(/^[\da-f]{8}$/),
       expect.stringMatching(/^long-name.{55}$/),
     ]),

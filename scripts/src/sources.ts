@@ -6,7 +6,6 @@ import { CHECKOUT } from './project.js';
 export const LIBRARY_NAME = 'nestjs-stampede-cache';
 
 const SHIPPED_PAGES = ['README.md', 'REFERENCE.md'];
-const MIGRATION_GUIDE = join(CHECKOUT, 'docs/migrating.md');
 
 const TYPESCRIPT_BLOCK = /^ *```(?:ts|typescript)[^\n]*\n(.*?)^ *```/gms;
 const FILE_NAME = /^ *\/\/ (src\/\S+\.ts)\n/;
@@ -33,7 +32,7 @@ export async function writeExamples(project: string, paths: RegExp): Promise<str
 async function readExamples(project: string): Promise<Map<string, string>> {
   const shipped = SHIPPED_PAGES.map((page) => join(project, 'node_modules', LIBRARY_NAME, page));
   const examples = new Map<string, string>();
-  for (const page of [...shipped, MIGRATION_GUIDE]) {
+  for (const page of shipped) {
     for (const [, code = ''] of (await readFile(page, 'utf8')).matchAll(TYPESCRIPT_BLOCK)) {
       const path = FILE_NAME.exec(code)?.[1];
       assert.ok(path, `${page}: start this block with a line such as "// src/name.ts":\n${code}`);

@@ -57,7 +57,7 @@ export function showNoAnswer() {
 /** Forgets the answers so far, which were about another view. */
 export function clearAnswers() {
   newest = undefined;
-  clearFigures('–');
+  clearFigures('Loading…');
   fill({ '#rebuilt': 'This page asks again every two seconds.' });
   find('#history').replaceChildren();
 }

@@ -11,6 +11,8 @@ const DATA_DIR = '.data';
 const TOKEN_FILE = `${DATA_DIR}/admin-token`;
 const VARIABLES_FILE = `${DATA_DIR}/env`;
 const LOCK_SOCKET = `${DATA_DIR}/lock`;
+/** Lists the values in that file, so that a later start from the same shell knows them for its own. */
+export const MADE_VALUES = 'CATALOG_MADE_VALUES';
 export const POSTGRES_DIR = `${DATA_DIR}/postgres`;
 
 /**
@@ -52,7 +54,10 @@ export async function generatedToken(): Promise<string> {
 /** For the commands on the page, which must not show a secret: a shell reads them with `. .data/env`. */
 export async function saveVariables(variables: [name: string, value: string][]): Promise<void> {
   await makeDataDir();
-  const lines = variables.map(([name, value]) => `export ${name}=${quote(value)}\n`);
+  const made = variables.map(([, value]) => value).join(' ');
+  const lines = [...variables, [MADE_VALUES, made] as const].map(
+    ([name, value]) => `export ${name}=${quote(value)}\n`,
+  );
   await writeFile(VARIABLES_FILE, lines.join(''), { mode: 0o600 });
 }
 

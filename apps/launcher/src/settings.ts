@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { parseEnvironment, readEnvironment } from '#catalog/settings/environment.js';
 import { addressVariables } from '#catalog/settings/variables.js';
 import { DEFAULT_WINDOWS, windowList } from '#catalog/settings/windows.js';
+import { MADE_VALUES } from './local-data.js';
 
 /** Only what the launcher acts on. The service reads and checks the rest by itself. */
 const schema = addressVariables.safeExtend({
@@ -19,5 +20,7 @@ export const SECRETS = ['ADMIN_TOKEN', 'DATABASE_URL', 'REDIS_URL'] as const;
 export type Settings = z.infer<typeof schema>;
 
 export function readSettings(): Settings {
-  return parseEnvironment(schema, readEnvironment());
+  const made = process.env[MADE_VALUES]?.split(' ') ?? [];
+  const given = Object.entries(process.env).filter(([, value]) => !made.includes(value!));
+  return parseEnvironment(schema, readEnvironment(Object.fromEntries(given)));
 }

@@ -30,7 +30,8 @@ export function slugReader(field: string): (text: string) => string | Unreadable
 /** A name that does not fit, or that loses a part as `陶器 A` and `C++` do, is told from others by its hash. */
 function slugOf(name: string): string {
   const words = slugify(name, { decamelize: false });
-  const isWhole = name.match(/[\p{L}+#]/gu)?.every((character) => slugify(character)) ?? true;
+  const parts = name.match(/[^\P{L}a-zA-Z]+|(?<=\p{L})[+#]/gu) ?? [];
+  const isWhole = parts.every((part) => slugify(part));
   if (isWhole && words !== '' && words.length <= LONGEST_SLUG) return words;
   const end = hash('sha1', name.toLowerCase()).slice(0, HASH_LENGTH);
   return [words.slice(0, LONGEST_SLUG - HASH_LENGTH - 1), end].filter(Boolean).join('-');

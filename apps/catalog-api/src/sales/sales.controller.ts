@@ -2,7 +2,7 @@ import { Body, Controller, Param } from '@nestjs/common';
 import type { Written } from '../records/batch.js';
 import { type IdParams, idParams } from '../records/fields.js';
 import { DeleteRecord, PostBatch } from '../records/routes.js';
-import { TrendingService } from '../trending/trending.service.js';
+import { FirstSales } from '../trending/first-sales.js';
 import { SalesRepository } from './sales.repository.js';
 import { type Sale, saleBatch } from './sales.schemas.js';
 
@@ -10,13 +10,13 @@ import { type Sale, saleBatch } from './sales.schemas.js';
 export class SalesController {
   constructor(
     private readonly sales: SalesRepository,
-    private readonly trending: TrendingService,
+    private readonly firstSales: FirstSales,
   ) {}
 
   @PostBatch('Create or update sales')
   async upsert(@Body({ schema: saleBatch }) sales: Sale[]): Promise<Written> {
     const written = await this.sales.upsert(sales);
-    this.trending.noteSales(sales.map(({ soldAt }) => soldAt));
+    this.firstSales.note(sales);
     return written;
   }
 

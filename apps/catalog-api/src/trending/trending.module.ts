@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { FirstSales } from './first-sales.js';
 import { Passes } from './passes.js';
 import { TrendingController } from './trending.controller.js';
 import { TrendingMetrics } from './trending.metrics.js';
@@ -7,7 +8,7 @@ import { Warmer } from './warmer.js';
 
 @Module({
   controllers: [TrendingController],
-  providers: [Passes, TrendingService, TrendingMetrics, Warmer],
-  exports: [TrendingService, Warmer],
+  providers: [FirstSales, Passes, TrendingService, TrendingMetrics, Warmer],
+  exports: [FirstSales, TrendingService, Warmer],
 })
 export class TrendingModule {}

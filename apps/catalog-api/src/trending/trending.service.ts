@@ -21,9 +21,6 @@ import { type PassState, type Saved, TrendingRepository } from './trending.repos
 /** All windows' lookups share a few permits, so one that awaits a pass must not keep its own for long. */
 const LOOKUP_PATIENCE_MS = 3000;
 
-/** How far this pod's clock may be behind the database's, by which a sale counts. */
-const CLOCK_SKEW_MS = 5000;
-
 /** A wait for a pass. Neither promise rejects. */
 interface Preparation {
   readonly over: Promise<void>;
@@ -88,17 +85,6 @@ export class TrendingService {
     const briefly = Promise.race([over, sleep(LOOKUP_PATIENCE_MS, undefined, { ref: false })]);
     this.awaited.set(window.name, { over, briefly });
     return { over, briefly };
-  }
-
-  /** An empty ranking need not wait out its fresh time once a sale falls in its window. */
-  noteSales(times: readonly string[]): void {
-    const ages = times.map((time) => Date.now() - Date.parse(time));
-    for (const { name: window, hours } of this.settings.windows) {
-      const isEmpty = this.cache.peek(trendingCache, { window })?.value.categories.length === 0;
-      if (isEmpty && ages.some((age) => age > -CLOCK_SKEW_MS && age < hours * ms('1h'))) {
-        this.cache.expire(trendingCache, { window }).catch(() => undefined);
-      }
-    }
   }
 
   private async ensure(window: TrendingWindow, suffices: Suffices): Promise<void> {
