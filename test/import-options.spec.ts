@@ -135,7 +135,8 @@ describe('filters', () => {
     [{ only: ['Status=paid,sent'], except: ['id=0'] }, ['2']],
   ])('%j keep %j', async (options, ids) => {
     expect(await run('sales', file, options)).toMatchObject({ dropped: 4 - ids.length });
-    const notes = 'only' in options ? [expect.stringMatching('no value.*--inherit')] : [];
+    const note = expect.stringMatching('no value.*--inherit');
+    const notes = 'only' in options ? [note] : [];
     expect([await column('sales', 'id'), importer.notes]).toEqual([ids, notes]);
   });
 

@@ -21,7 +21,9 @@ const hoursAgo = (hours: number) => new Date(Date.now() - hours * 3_600_000).toI
 const recentSale = (fields = {}) => sale({ soldAt: hoursAgo(1), ...fields });
 const refresh = ({ admin }: TestApp) => admin.post('/admin/cache/trending/refresh');
 const get = async ({ http }: TestApp, path: string) => (await http.get(path).expect(200)).body;
-const keysOf = async (namespace: string) => (await redis.keys(`*${namespace}:*`)).sort();
+/** But for the namespace auditor's, which comes on a schedule of its own. */
+const keysOf = async (namespace: string) =>
+  (await redis.keys(`*${namespace}:*`)).filter((key) => !key.includes(':database')).sort();
 
 describe('reading', () => {
   const app = useApp(servers);
