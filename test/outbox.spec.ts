@@ -192,18 +192,19 @@ it('reads few blocks again once a long snapshot has ended, and autovacuum has co
   await sql(`INSERT INTO cache_cursors (cache, life)
     SELECT 'gone ' || n, repeat('x', 100) FROM generate_series(1, 20000) AS n`);
   await sql("DELETE FROM cache_cursors WHERE cache LIKE 'gone %'");
-  await waitUntil(async () => {
-    await fleet.database.runOutsideTransaction('VACUUM cache_cursors');
-    const [{ reltuples }] = await fleet.database.query<any>(
-      "SELECT reltuples FROM pg_class WHERE relname = 'cache_cursors'",
+  let blocks = [Infinity];
+  // A vacuum leaves what a pod's pass can still see. It cannot shorten a table that is in use.
+  for (let tries = 0; tries < 20 && Math.max(...blocks) >= 100; tries++) {
+    await outboxDelivered(fleet.database);
+    await fleet.database.runOutsideTransaction(
+      'VACUUM (TRUNCATE false) cache_cursors, cache_outbox',
     );
-    return reltuples < 100;
-  }, 'the vacuum');
-  const [{ now }] = await fleet.database.query<any>('SELECT pg_current_snapshot()::text AS now');
-  const blocks = [
-    await blocksOf(READ, cache, null),
-    await blocksOf(ADVANCE, token, 'moved', now),
-    await blocksOf(PRUNE, now, now),
-  ];
+    const [{ now }] = await fleet.database.query<any>('SELECT pg_current_snapshot()::text AS now');
+    blocks = [
+      await blocksOf(READ, cache, null),
+      await blocksOf(ADVANCE, token, 'moved', now),
+      await blocksOf(PRUNE, now, now),
+    ];
+  }
   expect(Math.max(...blocks)).toBeLessThan(100);
 });
