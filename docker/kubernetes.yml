@@ -34,7 +34,7 @@ spec:
             { httpGet: { path: /health/live, port: http }, periodSeconds: 2, failureThreshold: 30 }
           livenessProbe: { httpGet: { path: /health/live, port: http }, timeoutSeconds: 5 }
           readinessProbe: { httpGet: { path: /health/ready, port: http }, periodSeconds: 2 }
-          resources: { requests: { cpu: 500m, memory: 256Mi }, limits: { memory: 512Mi } }
+          resources: { requests: { cpu: 500m, memory: 256Mi }, limits: { memory: 768Mi } }
           securityContext: { runAsNonRoot: true, readOnlyRootFilesystem: true }
 ---
 apiVersion: v1
