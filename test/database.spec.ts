@@ -47,6 +47,7 @@ describe('Database', () => {
 
   it('goes on when a new connection is greeted and terminated in one packet', async () => {
     const READY_FOR_QUERY = 'Z\0\0\0\x05I';
+    let terminating: Promise<unknown> = Promise.resolve();
     const proxy = createServer((client) => {
       const server = connect(servers.postgres.port, '127.0.0.1');
       client.on('error', () => {}).pipe(server);
@@ -55,7 +56,7 @@ describe('Database', () => {
       server.on('data', (bytes: Buffer) => {
         if (held.length === 0 && !bytes.includes(READY_FOR_QUERY)) return client.write(bytes);
         if (held.push(bytes) > 1) return;
-        void other.query(
+        terminating = other.query(
           'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE client_port = $1',
           [server.localPort],
         );
@@ -66,7 +67,7 @@ describe('Database', () => {
     const doomed = new Database({ url: Object.assign(new URL(url), { port }).href, poolMax: 1 });
     const error = await failure(doomed.query('SELECT 1'));
     const { idle } = doomed.stats();
-    await doomed.close();
+    await Promise.all([doomed.close(), terminating]);
     proxy.close();
     expect(error).toBeInstanceOf(DatabaseUnavailableError);
     expect([error.message, idle]).toEqual([expect.stringContaining('administrator command'), 0]);
