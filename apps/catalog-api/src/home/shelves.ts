@@ -19,6 +19,11 @@ export interface Filled {
   readonly ids: string[];
 }
 
+interface Walk {
+  readonly reached: string[];
+  readonly shown: string[];
+}
+
 /** The limit of `getOrLoadMany`. */
 export const MOST_IN_A_BATCH = 1000;
 
@@ -34,18 +39,20 @@ export class Shelves {
   async fill(shelves: readonly Shelf[], records: Records): Promise<Filled> {
     // Each further batch reads further ahead, so that a long run of takedowns needs few of them.
     for (let spare = 0; ; spare = 2 * spare + 1) {
+      const walks = shelves.map((shelf) => walk(shelf, records));
       const unread = shelves
-        .filter((shelf) => walk(shelf, records).reached.some((id) => !records.has(id)))
+        .filter((_, at) => walks[at]!.reached.some((id) => !records.has(id)))
         .flatMap((shelf) => walk(shelf, records, spare).reached.filter((id) => !records.has(id)))
         .slice(0, MOST_IN_A_BATCH);
-      if (unread.length === 0) break;
+      if (unread.length === 0) {
+        return {
+          listings: shelves.map((shelf, at) => this.offersOf(shelf, walks[at]!, records)),
+          ids: walks.flatMap(({ reached }) => reached),
+        };
+      }
       const found = await this.listings.findMany(unread);
       unread.forEach((id, index) => records.set(id, found[index]));
     }
-    return {
-      listings: shelves.map((shelf) => this.offersOf(shelf, records)),
-      ids: shelves.flatMap((shelf) => walk(shelf, records).reached),
-    };
   }
 
   withoutPrices(shelf: Shelf): HomeListing[] {
@@ -63,10 +70,9 @@ export class Shelves {
       }));
   }
 
-  private offersOf(shelf: Shelf, records: Records): HomeListing[] {
+  private offersOf(shelf: Shelf, { reached, shown }: Walk, records: Records): HomeListing[] {
     const passedOver = this.passedOver.get(shelf.ids) ?? new Set();
     this.passedOver.set(shelf.ids, passedOver);
-    const { reached, shown } = walk(shelf, records);
     for (const id of reached) {
       if (isOnOffer(records.get(id), shelf)) passedOver.delete(id);
       else passedOver.add(id);
@@ -79,11 +85,7 @@ export class Shelves {
 }
 
 /** Goes down the leaders until the shelf is full, if all that are still unread can be shown. */
-function walk(
-  shelf: Shelf,
-  records: Records,
-  spare: number = 0,
-): Record<'reached' | 'shown', string[]> {
+function walk(shelf: Shelf, records: Records, spare: number = 0): Walk {
   const [reached, shown]: [string[], string[]] = [[], []];
   const hasRoomFor = roomOn(shelf);
   for (const [at, id] of shelf.ids.entries()) {
