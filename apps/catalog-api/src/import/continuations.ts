@@ -8,6 +8,7 @@ import { assignment } from './options.js';
 
 /** What exports call the column that the lines of an order, or the variants of a product, share. */
 const GROUP_NAMES = /^(name|handle|order(id|no|number|name)?|receiptid|salesrecordnumber)$/;
+const GROUP_FIELDS = ['id', 'product_id'];
 /** The fields that such rows have in common, and that exports give only on the first. */
 const SHARED_FIELDS = /^(title|seller_id|category|status|trending|sold_at|buyer_id)$/;
 
@@ -38,9 +39,10 @@ export class Continuations {
       const inherited = names.map((name) => columnFor('--inherit', name, header));
       return { key: columnFor('--inherit', key, header), inherited };
     });
-    const columnsOf = (names: RegExp): number[] =>
-      header.sources.flatMap(({ name, indexes }) => (names.test(name) ? indexes : []));
-    const [ofGroup, ofRow] = [columnsOf(/^(id|product_id)$/), columnsOf(/^(?!id$|product_id$)/)];
+    const columnsOf = (test: (field: string) => boolean): number[] =>
+      header.sources.flatMap(({ name, indexes }) => (test(name) ? indexes : []));
+    const ofGroup = columnsOf((field) => GROUP_FIELDS.includes(field));
+    const ofRow = columnsOf((field) => !GROUP_FIELDS.includes(field));
     const waived = this.rules.filter(({ inherited }) => !inherited.length).map(({ key }) => key);
     this.keys = [...header.names.keys()].filter((at) => {
       const isFirstOfOrder = at === 0 && target.name === 'sales';
@@ -56,10 +58,7 @@ export class Continuations {
     const flags = ['status', 'trending'].filter(
       (flag) => !defaults.some(({ name }) => name === flag),
     );
-    this.deciding = [
-      ...filtered,
-      ...header.sources.flatMap(({ name, indexes }) => (flags.includes(name) ? indexes : [])),
-    ];
+    this.deciding = [...filtered, ...columnsOf((field) => flags.includes(field))];
   }
 
   get columns(): number[] {

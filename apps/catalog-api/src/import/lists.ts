@@ -1,4 +1,5 @@
 import { parse } from 'csv-parse/sync';
+import { stringify } from 'csv-stringify/sync';
 import { BadFileError, quote, quoteAll } from './faults.js';
 import { columnsNamed } from './names.js';
 
@@ -15,9 +16,7 @@ export function valuesIn(flag: string, list: string): string[] {
 
 /** The reverse, for a suggestion. */
 export function listOf(values: readonly string[]): string {
-  return values
-    .map((each) => (/[,"]/.test(each) ? `"${each.replaceAll('"', '""')}"` : each))
-    .join();
+  return stringify([values], { eof: false });
 }
 
 /** The place of the one column that an option names. */

@@ -22,17 +22,20 @@ export async function write(
   asOf: unknown,
 ): Promise<Overtaken> {
   const rows = batch.filter(({ item }) => item);
-  const missing = batch.filter(({ item }) => !item).map(({ key }) => key);
-  if (missing.length === 0) return { rows: await writeRows(tx, rows, mapping, header), missing: 0 };
+  const missing = await archive(tx, batch, asOf);
+  return { rows: await writeRows(tx, rows, mapping, header), missing };
+}
 
-  // Two statements would each take their locks in key order, but not together.
+/** Resolves to how many were overtaken, as `writeRows` does. */
+async function archive(tx: Queryable, batch: readonly Write[], asOf: unknown): Promise<number> {
+  const missing = batch.filter(({ item }) => !item).map(({ key }) => key);
+  if (missing.length === 0) return 0;
+
+  // This and the rows' statement would each take their locks in key order, but not together.
   const lock = 'SELECT FROM listings WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE';
   await tx.query(lock, [batch.map(({ key }) => key)]);
   const archived = await tx.query(ARCHIVE, [asOf, missing]);
-  return {
-    rows: await writeRows(tx, rows, mapping, header),
-    missing: missing.length - archived.length,
-  };
+  return missing.length - archived.length;
 }
 
 async function writeRows(
